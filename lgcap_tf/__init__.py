@@ -1,0 +1,3 @@
+"""Capsule networks guided by language."""
+
+__version__ = "0.1.0"

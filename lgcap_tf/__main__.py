@@ -1,0 +1,3 @@
+from lgcap_tf.cli import main
+
+raise SystemExit(main())

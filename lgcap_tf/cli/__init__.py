@@ -1,0 +1,41 @@
+"""The `lgcap` command.
+
+Each subcommand is a module with `add_arguments` and `run`. The first line of its docstring is its help.
+Modules import TensorFlow inside `run`, so that `--help` is quick.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from lgcap_tf import __version__
+from lgcap_tf.errors import InputError
+
+COMMANDS = ("parse", "train-parser")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lgcap", description="Capsule networks guided by language.")
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(name, help=summary, description=module.__doc__)
+        module.add_arguments(subparser)
+        subparser.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        args.run(args)
+    except (InputError, OSError) as error:
+        print(f"lgcap: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("lgcap: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""From a question's text to its words, its parse tree and the layout that guides routing."""

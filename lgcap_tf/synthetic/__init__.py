@@ -1,0 +1,1 @@
+"""Generated data, in the same records that the readers give."""

@@ -1,0 +1,1 @@
+"""Figures and questions like those of FigureQA."""
