@@ -1,0 +1,32 @@
+"""Writing files so that nobody ever sees half of one."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` if all goes well."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def digest(parts: Iterable[bytes | str]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(
+            hashlib.sha256(part.encode(errors="surrogateescape") if isinstance(part, str) else part).digest()
+        )
+    return hasher.hexdigest()[:16]
+
+
+def source_digest(*paths: Path) -> str:
+    """A digest of the package's own files at or under `paths`, for caches that must follow the code."""
+    files = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return digest(file.read_bytes() for file in files if file.suffix in (".py", ".csv"))

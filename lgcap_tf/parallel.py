@@ -1,0 +1,29 @@
+"""Ordered work on all cores, with bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+T, R = TypeVar("T"), TypeVar("R")
+
+
+def map_on_all_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`. Threads are enough, since TensorFlow and Pillow release the interpreter as they work."""
+    workers = (os.cpu_count() or 1) + 1
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 4 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
