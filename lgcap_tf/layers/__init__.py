@@ -1,0 +1,41 @@
+"""Keras layers, written in `keras.ops` so that XLA compiles them whole and any backend runs them.
+
+Axis letters, in every docstring and einsum:
+
+    m  image               n  word position       i, k  capsule below      c  channel below
+    b  question            s  cell of a map       j     capsule above      d  channel above
+    l  level of the tree   t  tap of a kernel     y, x  row and column
+"""
+
+from lgcap_tf.layers.capsule_transform import CapsuleTransform, WordCapsuleTransform
+from lgcap_tf.layers.colour_stem import ColourStem
+from lgcap_tf.layers.conv_stem import ConvStem
+from lgcap_tf.layers.crf_routing import (
+    CRFRouting,
+    LayoutPotentials,
+    LearnedPotentials,
+    MeanField,
+    UnaryPotentials,
+)
+from lgcap_tf.layers.fusion import AttentiveFusion, BilinearFusion
+from lgcap_tf.layers.head import AnswerHead
+from lgcap_tf.layers.outline_encoder import OutlineEncoder, PeerComparison
+from lgcap_tf.layers.word_encoder import WordEncoder
+
+__all__ = [
+    "AnswerHead",
+    "AttentiveFusion",
+    "BilinearFusion",
+    "CRFRouting",
+    "CapsuleTransform",
+    "ColourStem",
+    "ConvStem",
+    "LayoutPotentials",
+    "LearnedPotentials",
+    "MeanField",
+    "OutlineEncoder",
+    "PeerComparison",
+    "UnaryPotentials",
+    "WordCapsuleTransform",
+    "WordEncoder",
+]

@@ -1,0 +1,56 @@
+"""What the layers share."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import keras
+from keras import ops
+
+# A tensor of whichever backend Keras runs on.
+Tensor: TypeAlias = Any
+
+serializable = keras.saving.register_keras_serializable(package="lgcap")
+
+
+def batch_norm(**kwargs: Any) -> keras.Layer:
+    """Keras's default momentum of 0.99 leaves the running statistics stale in a short run."""
+    return keras.layers.BatchNormalization(momentum=0.9, **kwargs)
+
+
+def tied(spread: float, axes: tuple[int, ...]) -> Callable[..., Tensor]:
+    """An initialiser that gives nearly the same values all along `axes`.
+
+    Routing starts out arbitrary. If every capsule starts with the same weights, that does not scramble the
+    signal, and the capsules drift apart as they learn.
+    """
+
+    def initialize(shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
+        shared = [1 if axis in axes else size for axis, size in enumerate(shape)]
+        return spread * (
+            keras.random.normal(shared, dtype=dtype) + 0.1 * keras.random.normal(shape, dtype=dtype)
+        )
+
+    return initialize
+
+
+class Block(keras.Layer):
+    """A layer made of other layers."""
+
+    def build(self, *_: Any, **__: Any) -> None:
+        """The parts build themselves when first called. Without this, Keras traces the block to build them."""
+
+
+@serializable
+class Linear(keras.Layer):
+    """A dense layer on the last axis, as one flat matrix product: the form that is fastest on a CPU."""
+
+    def __init__(self, width: int, relu: bool = False, bias: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dense = keras.layers.Dense(width, "relu" if relu else None, use_bias=bias)
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.dense.build((None, input_shape[-1]))
+
+    def call(self, inputs: Tensor) -> Tensor:
+        outputs = self.dense(ops.reshape(inputs, (-1, inputs.shape[-1])))
+        return ops.reshape(outputs, (-1, *inputs.shape[1:-1], self.dense.units))

@@ -1,0 +1,80 @@
+"""What the `fast` recipe knows of each colour: its shape and place, and how it stands among the others."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializable
+
+
+@serializable
+class OutlineEncoder(Block):
+    """Outlines [m, s, 2, strip, 5] and curves [m, s, strip, ...] to a vector a colour, [m, s, width].
+
+    `lgcap_tf.images` describes the inputs. The colours themselves are not among them, so what is learned about
+    a shape holds in any colour.
+    """
+
+    def __init__(self, width: int, strip_width: int = 32, comparisons: int = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.column_pairs, self.column_fours, self.row_fours = (
+            Linear(strip_width, relu=True) for _ in range(3)
+        )
+        self.project_strips, self.strips_norm = Linear(width, bias=False), batch_norm()
+        self.summary_norm, self.project_summary = batch_norm(), Linear(width)
+        self.comparisons = [PeerComparison(width) for _ in range(comparisons)]
+        self.norm = keras.layers.LayerNormalization()
+
+    def call(self, outlines: Tensor, curves: Tensor, training: bool = False) -> Tensor:
+        outlines, curves = ops.cast(outlines, self.compute_dtype), ops.cast(curves, self.compute_dtype)
+        share, along, across, first, last = ops.split(outlines, 5, axis=-1)
+        touched = ops.cast(share > 0, self.compute_dtype)
+        strips = [touched, 3 * ops.sqrt(share), along, 2 * across, 2 * first, 2 * last, 2 * (last - first)]
+        columns, rows = ops.unstack(ops.concatenate(strips, axis=-1), axis=2)
+        columns = self.column_pairs(_join_strips(ops.concatenate([columns, curves], axis=-1), 2))
+        columns, rows = self.column_fours(_join_strips(columns, 2)), self.row_fours(_join_strips(rows, 4))
+        placed = ops.concatenate([columns, rows], axis=-1)  # [m, s, strip / 4, c]
+
+        area, out_of_reach = ops.mean(share[:, :, 0], axis=2), 2 * (1 - touched)
+        summary = [
+            *(ops.sqrt(area), ops.log(area + 1e-5), area / (ops.max(area, axis=1, keepdims=True) + 1e-6)),
+            ops.min(first + out_of_reach, axis=(3, 4)),
+            ops.max(last - out_of_reach, axis=(3, 4)),
+            ops.mean(touched, axis=(3, 4)),
+            *(ops.mean(curves, axis=2), ops.mean(columns, axis=2), ops.max(placed, axis=2)),
+        ]
+        cells = self.project_summary(self.summary_norm(ops.concatenate(summary, axis=-1), training=training))
+        detail = self.project_strips(_join_strips(placed, placed.shape[2])[:, :, 0])
+        cells += 0.5 * self.strips_norm(detail, training=training)
+        for compare in self.comparisons:
+            cells = compare(cells)
+        return self.norm(cells)
+
+
+@serializable
+class PeerComparison(Block):
+    """A residual block on cells [m, s, width] in which each cell learns its rank among the others.
+
+    For each of some learned traits, a cell counts the cells that it beats less those that beat it. A learned
+    gate says which cells count.
+    """
+
+    def __init__(self, width: int, traits: int = 32, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.norm = keras.layers.LayerNormalization()
+        self.traits, self.gates = Linear(traits), Linear(traits)
+        self.hidden, self.update = Linear(width, relu=True), Linear(width)
+
+    def call(self, cells: Tensor) -> Tensor:
+        normed = self.norm(cells)
+        traits, gates = 2 * self.traits(normed), ops.sigmoid(self.gates(normed))
+        rank = ops.sum(ops.tanh(traits[:, :, None] - traits[:, None]) * gates[:, None], axis=2)
+        best = ops.repeat(ops.max(traits * gates, axis=1, keepdims=True), cells.shape[1], axis=1)
+        return cells + self.update(self.hidden(ops.concatenate([normed, rank / 2, best / 4], axis=-1)))
+
+
+def _join_strips(strips: Tensor, count: int) -> Tensor:
+    """[m, s, strip, c] to [m, s, strip / count, count·c]. A dense layer on that is a strided convolution."""
+    cells, length, channels = strips.shape[1:]
+    return ops.reshape(strips, (-1, cells, length // count, count * channels))

@@ -1,0 +1,31 @@
+"""Section 3.3: a vector for each word, in the context of its question."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from lgcap_tf.layers.common import Block, Tensor, serializable
+
+PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+
+
+@serializable
+class WordEncoder(Block):
+    """An embedding and a bidirectional GRU: word ids [b, n] to [b, n, 2 * units]."""
+
+    def __init__(self, vocabulary_size: int, embedding_size: int, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.embedding = keras.layers.Embedding(
+            FIRST_WORD + vocabulary_size, embedding_size, keras.initializers.RandomNormal(stddev=1)
+        )
+        # cuDNN's GRU rejects left padding, blocks XLA, and once exported fails on a CPU server.
+        gru = keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=True)
+        self.gru = keras.layers.Bidirectional(gru)
+
+    def call(self, word_ids: Tensor) -> Tensor:
+        # Training never meets an unknown word, so it gets zeros instead of an untrained vector.
+        known = ops.cast(word_ids >= FIRST_WORD, self.compute_dtype)
+        present = word_ids != PADDING
+        states = self.gru(self.embedding(word_ids) * known[..., None], mask=present)
+        return states * ops.cast(present, self.compute_dtype)[..., None]

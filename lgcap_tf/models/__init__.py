@@ -1,0 +1,1 @@
+"""The backbones and their losses: tensors in, tensors out."""

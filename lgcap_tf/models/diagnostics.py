@@ -1,0 +1,26 @@
+"""Ways to read a network's outputs."""
+
+from typing import Any
+
+from keras import ops
+
+from lgcap_tf.layers.common import Tensor
+
+
+def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the pairs of words that the layout merges or separates, how many the routing treats alike, and of how many.
+
+    A word is taken to be in the capsule that holds the most of it.
+    """
+    homes = ops.stack([ops.argmax(field, axis=1) for field in fields], axis=1)  # [b, l, n]
+    merged, meant = (labels[..., :, None] == labels[..., None, :] for labels in (homes, groups))
+    grouped = ops.cast(groups >= 0, "float32")
+    pairs = ops.triu(grouped[..., :, None] * grouped[..., None, :], k=1)
+    return ops.sum(pairs * ops.cast(merged == meant, "float32")), ops.sum(pairs)
+
+
+def gazes(outputs: dict[str, Any]) -> list[Tensor]:
+    """For each layer, how much each capsule looks at each cell: [b, j, s] of a palette, or [b, j, y, x] of a map."""
+    if "attention" in outputs:
+        return [ops.matmul(field, outputs["attention"]) for field in outputs["fields"]]
+    return [ops.moveaxis(ops.norm(capsules, axis=-1), -1, 1) for capsules in outputs["capsules"]]

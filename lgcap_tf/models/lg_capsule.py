@@ -1,0 +1,121 @@
+"""The LG-Capsule network (Cao et al., section 3). Axis letters are those of `lgcap_tf.layers`."""
+
+from typing import Any, NamedTuple
+
+import keras
+import msgspec
+from keras import ops
+
+from lgcap_tf import layers
+from lgcap_tf.layers.common import Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
+from lgcap_tf.layers.fusion import max_pool_word_capsules
+from lgcap_tf.settings import ModelSettings
+
+INPUT_DTYPES = {"image": "int32", "word_ids": "int32", "occupied": "bool", "groups": "int32"}
+
+
+class WordCapsules(NamedTuple):
+    """Layer 0."""
+
+    factors: tuple[Tensor, ...]  # what the first transform takes
+    pooled: Tensor  # [b, n, c]
+    intermediates: dict[str, Tensor]
+
+
+@serializable
+class LGCapsule(keras.Model):
+    """Answers a batch of questions about a batch of images. The stem runs once an image.
+
+    Inputs, by name:
+        pixels [m, y, x, 3] for the `cnn` stem; colours, outlines and curves [m, s, ...] for the `colour` stem
+        image [b]: which image each question is about
+        word_ids [b, n], occupied [b, n] and groups [b, l, n]: the question and its layout
+
+    Outputs, by name:
+        logits [b, answers]
+        routing, capsules and fields: a list each, of every layer's r [b, i, j], x [b, y, x, j, d] and C [b, j, n]
+        keys [m, s, c], queries [b, n, c] and attention [b, n, s], with the `colour` stem
+    """
+
+    def __init__(
+        self, stem: str, settings: dict[str, Any], vocabulary_size: int, answers: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.stem_name = stem
+        self.sizes = sizes = msgspec.convert(dict(settings), ModelSettings)
+        width, kernel_size, tied_start = sizes.capsule_width, sizes.kernel_size, sizes.tied_start
+
+        self.word_encoder = layers.WordEncoder(vocabulary_size, sizes.embedding_size, sizes.gru_units)
+        if stem == "cnn":
+            self.stem = layers.ConvStem()
+            self.fusion = layers.BilinearFusion(sizes.fusion_width)
+            first = layers.WordCapsuleTransform(width, kernel_size)
+        else:
+            self.stem = layers.ColourStem(sizes.fusion_width)
+            self.outline_encoder = layers.OutlineEncoder(sizes.outline_width)
+            self.project_outlines, self.outlines_norm = Linear(sizes.fusion_width, bias=False), batch_norm()
+            self.fusion = layers.AttentiveFusion(sizes.fusion_width, key_width=sizes.fusion_width)
+            first = layers.CapsuleTransform(width, kernel_size, shared=True, tied_start=tied_start)
+
+        self.routers = [
+            layers.CRFRouting(
+                sizes.capsules,
+                sizes.routing,
+                sizes.routing_hidden,
+                sizes.mean_field_iterations,
+                in_turn=level > 0,
+            )
+            for level in range(sizes.layers)
+        ]
+        self.transforms = [first] + [
+            layers.CapsuleTransform(width, kernel_size, skip=sizes.skip, tied_start=tied_start)
+            for _ in range(1, sizes.layers)
+        ]
+        self.norms = [batch_norm() for _ in range(sizes.layers)]
+        self.head = layers.AnswerHead(answers, sizes.head_width, sizes.head_hidden, tied_start)
+
+    def build(self, input_shape: dict[str, tuple[int, ...]]) -> None:
+        self.call(
+            {name: ops.zeros((1, *shape[1:]), INPUT_DTYPES.get(name)) for name, shape in input_shape.items()}
+        )
+
+    def call(
+        self, inputs: dict[str, Tensor], training: bool = False, uniform: bool = False
+    ) -> dict[str, Any]:
+        """With `uniform`, all routing weights are forced equal: a check on how much the routing matters."""
+        occupied = ops.cast(inputs["occupied"], self.compute_dtype)
+        fuse = self._fuse_with_map if self.stem_name == "cnn" else self._fuse_with_palette
+        below, pooled, outputs = fuse(inputs, self.word_encoder(inputs["word_ids"]), training)
+        field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)  # [b, n, n]
+
+        outputs |= {"routing": [], "capsules": [], "fields": []}
+        for level in range(self.sizes.layers):
+            if uniform:
+                routing = uniform_routing(occupied, self.sizes.capsules)
+            else:
+                routing = self.routers[level](
+                    pooled, field, inputs["groups"][:, level], occupied
+                )  # [b, i, j]
+            summed = self.transforms[level](*below, routing)  # [b, y, x, j, d]
+            capsules = ops.relu(self.norms[level](summed, training=training))
+            field = propagate_field(routing, field)  # [b, j, n]
+            below, pooled = (capsules,), ops.max(capsules, axis=(1, 2))
+            occupied = ops.ones_like(pooled[..., 0])
+            for name, value in (("routing", routing), ("capsules", capsules), ("fields", field)):
+                outputs[name].append(value)
+        return outputs | {"logits": self.head(capsules)}
+
+    def _fuse_with_map(self, inputs: dict[str, Tensor], words: Tensor, training: bool) -> WordCapsules:
+        image, words = self.fusion(self.stem(inputs["pixels"], training=training), words)
+        image = ops.take(image, inputs["image"], axis=0)  # [b, y, x, c]
+        return WordCapsules((image, words), max_pool_word_capsules(image, words), {})
+
+    def _fuse_with_palette(self, inputs: dict[str, Tensor], words: Tensor, training: bool) -> WordCapsules:
+        keys = self.stem(inputs["colours"], training=training)  # [m, s, c]
+        outlines = self.outline_encoder(inputs["outlines"], inputs["curves"], training=training)
+        values = self.outlines_norm(self.project_outlines(outlines), training=training)  # [m, s, c]
+        own_keys, own_values = (ops.take(cells, inputs["image"], axis=0) for cells in (keys, values))
+        capsules, attention, queries = self.fusion(own_keys, own_values, words)
+        intermediates = {"keys": keys, "queries": queries, "attention": attention}
+        return WordCapsules((capsules[:, None, None],), capsules, intermediates)

@@ -1,0 +1,30 @@
+"""What training minimises."""
+
+from collections.abc import Sequence
+
+import keras
+from keras import ops
+
+from lgcap_tf.layers.common import Tensor
+
+
+def answer_loss(logits: Tensor, answers: Tensor) -> Tensor:
+    return ops.mean(ops.sparse_categorical_crossentropy(answers, logits, from_logits=True))
+
+
+def grounding_loss(keys: Tensor, queries: Tensor, occupied: Tensor, image: Tensor) -> Tensor:
+    """Each question must pick its own image out of the batch, by how well its words match their best cells.
+
+    This ties names to colours without any annotation. From answers alone, that takes one bit a question.
+    """
+    (cells, channels), words = keys.shape[1:], queries.shape[1]
+    all_keys = ops.reshape(ops.swapaxes(keys, 0, 1), (-1, channels))
+    matches = ops.matmul(ops.reshape(queries, (-1, channels)), ops.transpose(all_keys))
+    best = ops.max(ops.reshape(matches, (-1, words, cells, ops.shape(keys)[0])), axis=2)  # [b, n, m]
+    scores = ops.sum(best * ops.cast(occupied, best.dtype)[..., None], axis=1) / 2
+    return answer_loss(scores, image)
+
+
+def l2_penalty(weights: Sequence[keras.Variable]) -> Tensor:
+    """Half the sum of squares, so that a factor λ adds λw to each gradient."""
+    return sum(ops.sum(ops.square(weight)) for weight in weights) / 2
