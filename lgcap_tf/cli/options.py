@@ -1,0 +1,58 @@
+"""Options and output that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from lgcap_tf.errors import InputError
+
+DATASETS = ("figureqa",)
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder, a .keras file or a preset (figureqa)")
+
+
+def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
+    parser.add_argument(
+        "--data-dir",
+        type=Path,
+        metavar="DIR",
+        help=f"a data set's root or one split (default: {without_data_dir})",
+    )
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        default=platformdirs.user_cache_path("lgcap-tf"),
+        metavar="DIR",
+        help="where preprocessed data is kept (default: %(default)s)",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+
+
+def print_score(scores: dict[str, Any]) -> None:
+    print(
+        f"{scores['split']}: {scores['accuracy']:.2%} of {scores['count']:,} questions "
+        f'(always answering "{scores["majority_answer"]}": {scores["majority_accuracy"]:.2%})'
+    )
+    for answer, count in scores["unseen_answers"].items():
+        print(f'  {count:,} counted as wrong: their answer, "{answer}", was not in the training data')
+
+
+def require_writable(file: Path) -> None:
+    """Refuses an output path now, not after the work is done."""
+    if file.is_dir():
+        raise InputError(f"{file} is a folder: give a file's name")
+    if not file.parent.is_dir():
+        raise InputError(f"cannot write {file}: there is no folder {file.parent}")

@@ -1,0 +1,29 @@
+"""Opens a `.keras` file, and says what is wrong with one that is not ours."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import keras
+
+from lgcap_tf.errors import InputError
+from lgcap_tf.tasks.question_answerer import FORMAT_VERSION, QuestionAnswerer
+
+
+def load_file(path: Path) -> QuestionAnswerer:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            saved = json.loads(archive.read("config.json"))
+        name, version = saved["registered_name"], saved["config"].get("format_version")
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise InputError(f"{path} is not a .keras model, or is damaged") from error
+    if name != keras.saving.get_registered_name(QuestionAnswerer):
+        raise InputError(f"{path} is a Keras model, but not one that lgcap-tf trained")
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in format {version}; this release of lgcap-tf reads format {FORMAT_VERSION}"
+        )
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (zipfile.BadZipFile, OSError, TypeError, ValueError) as error:
+        raise InputError(f"cannot load {path}: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,82 @@
+"""Reads a recipe: a shipped one or a user's YAML file, with `--set` changes on top."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from lgcap_tf.errors import InputError
+from lgcap_tf.settings import Recipe
+
+SHIPPED = ("fast", "paper", "tiny")
+_FOLDER = Path(__file__).parent / "recipes"
+_KEYS = {section.name: section.type.__struct_fields__ for section in msgspec.structs.fields(Recipe)}
+
+Sections = dict[str, dict[str, Any]]
+
+
+def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
+    """`name` is a shipped recipe or a file. Each of `changes` is `section.key=value`."""
+    sections = _read(dataset, name)
+    for change in changes:
+        key, equals, value = (part.strip() for part in change.partition("="))
+        if not equals:
+            raise InputError(f"--set {change}: expected KEY=VALUE, such as training.steps=100")
+        _assign(sections, key, _parse(value, f"--set {change}"), "--set")
+    return _checked(sections, f"recipe {name} with --set" if changes else f"recipe {name}")
+
+
+def recipe_text(recipe: Recipe) -> str:
+    return yaml.safe_dump(msgspec.to_builtins(recipe), sort_keys=False)
+
+
+def _read(dataset: str, name: str) -> Sections:
+    path = _FOLDER / dataset / f"{name}.yaml" if name in SHIPPED else Path(name)
+    if not path.is_file():
+        raise InputError(f"the recipe {name} is neither a file nor one of {', '.join(SHIPPED)}")
+    content = _parse(path.read_bytes(), name)
+    if not isinstance(content, dict):
+        raise InputError(f"{name}: expected sections such as `model:` and `training:`")
+    base = content.pop("base", None if name in SHIPPED else "fast")
+    if base not in (None, *SHIPPED):
+        raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
+
+    sections: Sections = _read(dataset, base) if base else {section: {} for section in _KEYS}
+    for outer, inner in content.items():
+        entries = (
+            {f"{outer}.{key}": value for key, value in inner.items()}
+            if isinstance(inner, dict)
+            else {outer: inner}
+        )
+        for key, value in entries.items():
+            _assign(sections, str(key), value, name)
+    return sections
+
+
+def _assign(sections: Sections, key: str, value: Any, source: str) -> None:
+    """No two sections share a key, so the section may be left out."""
+    for section, keys in _KEYS.items():
+        if (name := key.removeprefix(f"{section}.")) in keys:
+            sections[section][name] = value
+            return
+    known = [f"{section}.{name}" for section, keys in _KEYS.items() for name in keys]
+    hint = "".join(f"; did you mean {match}?" for match in get_close_matches(key, known, n=1))
+    raise InputError(f"{source}: unknown recipe key {key}{hint}")
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def _checked(sections: Sections, source: str) -> Recipe:
+    try:
+        # Not strict, because YAML reads 1e-3 as a string.
+        return msgspec.convert(sections, Recipe, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{source}: {str(error).replace('$.', '')}") from error

@@ -1,0 +1,86 @@
+"""The run folder, and finding the model that a user names."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lgcap_tf.errors import InputError
+from lgcap_tf.files import replacing
+from lgcap_tf.settings import GeneratorSettings
+
+FORMAT_VERSION = 1
+PRESETS = Path(__file__).parents[1] / "presets"
+
+
+class Provenance(msgspec.Struct):
+    """What a model was trained on. It travels inside the `.keras` file, so it holds no paths."""
+
+    dataset: str
+    generated: bool
+    generator: GeneratorSettings
+    majority_answer: str
+
+
+class RunInfo(msgspec.Struct):
+    format_version: int
+    data_dir: str | None
+    seed: int
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.info, self.recipe, self.model = path / "run.json", path / "recipe.yaml", path / "model.keras"
+        self.metrics, self.curves, self.logs = (
+            path / "metrics.json",
+            path / "curves.png",
+            path / "tensorboard",
+        )
+
+    def require_unused(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+            raise InputError(
+                f"{self.path} already exists, and a run is never overwritten: choose another --out"
+            )
+
+    def start(self, recipe_text: str, data_dir: Path | None, seed: int) -> None:
+        self.require_unused()
+        self.path.mkdir(parents=True, exist_ok=True)
+        # Mode "x" lets only one of two simultaneous commands have the folder.
+        with self.info.open("xb") as file:
+            file.write(
+                msgspec.json.encode(RunInfo(FORMAT_VERSION, data_dir and str(data_dir.resolve()), seed))
+            )
+        self.recipe.write_text(recipe_text)
+
+    def read_info(self) -> RunInfo:
+        try:
+            info = msgspec.json.decode(self.info.read_bytes(), type=RunInfo)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self.info}: {error}") from error
+        if info.format_version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} is in format {info.format_version}; this release reads {FORMAT_VERSION}"
+            )
+        return info
+
+    def write_metrics(self, metrics: dict[str, Any]) -> None:
+        with replacing(self.metrics) as partial:
+            partial.write_text(json.dumps(metrics, indent=2) + "\n")
+
+
+def model_file(model: str | os.PathLike[str]) -> Path:
+    """The `.keras` file of a run folder, a file or a shipped preset."""
+    path, presets = Path(model), {preset.stem: preset for preset in PRESETS.glob("*.keras")}
+    if path.is_file():
+        return path
+    if RunFolder(path).model.is_file():
+        return RunFolder(path).model
+    if str(model) in presets:
+        return presets[str(model)]
+    if path.is_dir():
+        raise InputError(f"{path} holds no model.keras: it is not a run folder, or its run saved no model")
+    raise InputError(f"{model} is not a run folder, a .keras file or a preset ({', '.join(presets)})")

@@ -1,0 +1,86 @@
+"""The training step, and the loop that takes it."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from lgcap_tf.data.batches import Batch
+from lgcap_tf.errors import InputError
+from lgcap_tf.models.losses import answer_loss, grounding_loss, l2_penalty
+from lgcap_tf.settings import TrainingSettings
+
+_STEPS_A_REPORT = 50
+
+
+class Report(NamedTuple):
+    step: int
+    means: dict[str, float]  # over the steps since the last report
+
+
+class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
+    """A linear warm-up, a plateau, and a linear decay over the last share of the steps."""
+
+    def __init__(self, settings: TrainingSettings) -> None:
+        self.settings = settings
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        settings, step = self.settings, tf.cast(step, tf.float32)
+        rising = (step + 1) / max(settings.warmup_steps, 1)
+        falling = (settings.steps - step) / max(settings.decay_share * settings.steps, 1)
+        return settings.learning_rate * tf.minimum(tf.minimum(rising, falling), 1.0)
+
+
+class Trainer:
+    def __init__(self, backbone: keras.Model, settings: TrainingSettings) -> None:
+        self.backbone, self.settings = backbone, settings
+        self.optimizer = keras.optimizers.Adam(
+            Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
+        )
+        self.optimizer.build(backbone.trainable_variables)
+        self.step = tf.function(self._step, jit_compile=settings.xla, autograph=False)
+
+    def train(self, batches: tf.data.Dataset, progress: tqdm) -> Iterator[Report]:
+        """Takes every step, and reports now and then: always when validation is due, and at the end."""
+        recent = []
+        for step, batch in zip(range(1, self.settings.steps + 1), batches, strict=False):
+            recent.append(self.step(batch))
+            progress.update()
+            if step % _STEPS_A_REPORT == 0 or self.validation_is_due(step):
+                means = {name: float(np.mean([metrics[name] for metrics in recent])) for name in recent[0]}
+                if not all(map(math.isfinite, means.values())):
+                    raise InputError(
+                        f"the loss is not finite at step {step}: try a lower training.learning_rate"
+                    )
+                recent.clear()
+                yield Report(step, means)
+
+    def validation_is_due(self, step: int) -> bool:
+        return step % self.settings.validate_every == 0 or step == self.settings.steps
+
+    def losses(self, batch: Batch) -> tuple[tf.Tensor, dict[str, Any]]:
+        """What is minimised, and what is reported."""
+        inputs, labels = batch
+        outputs = self.backbone(inputs, training=True)
+        correct = tf.argmax(outputs["logits"], axis=1, output_type=labels.dtype) == labels
+        total = answer_loss(outputs["logits"], labels)
+        metrics = {"answer_loss": total, "accuracy": tf.reduce_mean(tf.cast(correct, tf.float32))}
+        if self.settings.grounding:
+            grounding = grounding_loss(
+                outputs["keys"], outputs["queries"], inputs["occupied"], inputs["image"]
+            )
+            total, metrics["grounding_loss"] = total + self.settings.grounding * grounding, grounding
+        if self.settings.l2:
+            total += self.settings.l2 * l2_penalty(self.backbone.trainable_variables)
+        return total, metrics
+
+    def _step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            total, metrics = self.losses(batch)
+        weights = self.backbone.trainable_variables
+        self.optimizer.apply(tape.gradient(total, weights), weights)
+        return metrics
