@@ -1,0 +1,91 @@
+"""Ask TensorFlow Serving, or `lgcap serve`, a question about an image."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lgcap_tf.cli import options
+from lgcap_tf.errors import InputError
+
+if TYPE_CHECKING:
+    import grpc
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", type=Path, metavar="IMAGE")
+    parser.add_argument("question", metavar="QUESTION")
+    parser.add_argument(
+        "--address", default="127.0.0.1:8500", metavar="HOST:PORT", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--name", default="lgcap", help="the model's name on the server (default: %(default)s)"
+    )
+    parser.add_argument("--model-version", type=options.whole_number, metavar="N", help="default: the newest")
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=30.0,
+        metavar="SECONDS",
+        help="retries included (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--retries",
+        type=int,
+        default=3,
+        metavar="N",
+        help="if the server is down or busy (default: %(default)s)",
+    )
+    options.add_json(parser)
+    tls = parser.add_argument_group("TLS", "Any of these turns it on. The files are PEM.")
+    tls.add_argument("--tls", action="store_true", help="trust the public authorities")
+    tls.add_argument("--ca", type=Path, metavar="FILE", help="trust this authority instead")
+    tls.add_argument("--key", type=Path, metavar="FILE", help="the client's private key")
+    tls.add_argument("--cert", type=Path, metavar="FILE", help="the client's certificate")
+
+
+def run(args: argparse.Namespace) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it would log the failures that we report
+    from lgcap_tf.deploy.client import Client
+
+    with Client(
+        args.address,
+        args.name,
+        version=args.model_version,
+        timeout=args.timeout,
+        retries=args.retries,
+        credentials=_credentials(args),
+    ) as client:
+        (answer,) = client.answer([args.image], [args.question])
+    if args.json:
+        print(
+            json.dumps(
+                {
+                    "answer": answer.text,
+                    "probability": answer.probability,
+                    "unknown_words": answer.unknown_words,
+                }
+            )
+        )
+        return
+    print(f"{answer.text} ({answer.probability:.1%})")
+    if answer.unknown_words:
+        print(f"Words that the model has never seen: {' '.join(answer.unknown_words)}")
+
+
+def _credentials(args: argparse.Namespace) -> "grpc.ChannelCredentials | None":
+    import grpc
+
+    if bool(args.key) != bool(args.cert):
+        raise InputError("--key and --cert go together")
+    files = (args.ca, args.key, args.cert)
+    if not args.tls and not any(files):
+        return None
+    return grpc.ssl_channel_credentials(*(_pem(file) if file else None for file in files))
+
+
+def _pem(file: Path) -> bytes:
+    if b"-----BEGIN " not in (content := file.read_bytes()):
+        raise InputError(f"{file} is not a PEM file")
+    return content

@@ -1,0 +1,158 @@
+"""Asks questions of TensorFlow Serving, or of `lgcap serve`, over gRPC."""
+
+import ipaddress
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import grpc
+import tensorflow as tf
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+
+from lgcap_tf.deploy.protocol import MAX_REQUEST_BYTES, MAX_ROWS, ServingError, predict_request
+from lgcap_tf.errors import InputError
+from lgcap_tf.images.decode import MAX_BYTES
+from lgcap_tf.tasks import Answer
+from lgcap_tf.tasks.inputs import ImageLike, as_list, batch_by_image, question_bytes
+from lgcap_tf.tasks.preprocessor import MAX_QUESTION_BYTES
+
+MAX_RETRIES = 4  # gRPC's own ceiling
+MAX_TIMEOUT = 86_400
+
+_ROW_BYTES = 2 * MAX_QUESTION_BYTES  # more than a row takes beside its image
+
+
+class Client:
+    """A connection that threads may share.
+
+    `version` is the newest unless given. `timeout` is each request's deadline in seconds, retries included.
+    A request is retried only if the server is unreachable or busy.
+    For TLS, pass `grpc.ssl_channel_credentials()` as `credentials`.
+    """
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:8500",
+        name: str = "lgcap",
+        *,
+        version: int | None = None,
+        timeout: float = 30.0,
+        retries: int = 3,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        if not 0 < timeout <= MAX_TIMEOUT:
+            raise InputError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} seconds, not {timeout}")
+        if retries not in range(MAX_RETRIES + 1):
+            raise InputError(f"retries must be from 0 to {MAX_RETRIES}, not {retries}")
+        if version is not None and not 0 <= version < 2**63:
+            raise InputError(f"there can be no version {version}")
+        self._address, self._timeout = address, timeout
+        self._spec = ModelSpec(name=name, version=None if version is None else {"value": version})
+        options = [("grpc.enable_http_proxy", not _is_loopback(address)), *_retry_options(retries).items()]
+        self._channel = (
+            grpc.secure_channel(address, credentials, options)
+            if credentials
+            else grpc.insecure_channel(address, options)
+        )
+        self._predict = PredictionServiceStub(self._channel).Predict
+        self._status = ModelServiceStub(self._channel).GetModelStatus
+
+    def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
+        """Like `model.answer`. A batch over the limits on rows or bytes is sent as several requests."""
+        images, texts = as_list(images, "images"), list(map(question_bytes, as_list(questions, "questions")))
+        if len(images) == 1:
+            images *= len(texts)
+        if len(images) != len(texts):
+            raise InputError(f"got {len(images)} images for {len(texts)} questions")
+
+        answers = {}
+        for rows, request in self._requests(images, texts):
+            outputs = self._call(self._predict, request).outputs
+            columns = (outputs[name].string_val for name in ("error", "answer", "unknown_words"))
+            best = tf.make_ndarray(outputs["probabilities"]).max(axis=1)
+            for row, probability, error, text, unknown in zip(rows, best, *columns, strict=True):
+                if error:
+                    named = f" ({images[row]})" if isinstance(images[row], str | os.PathLike) else ""
+                    raise InputError(f"row {row}{named}: {error.decode()}")
+                answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
+        return [answers[row] for row in range(len(texts))]
+
+    def versions(self) -> list[int]:
+        """The versions of the model that can be asked now."""
+        reply = self._call(self._status, GetModelStatusRequest(model_spec={"name": self._spec.name}))
+        statuses = reply.model_version_status
+        return sorted(status.version for status in statuses if status.state == ModelVersionStatus.AVAILABLE)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _requests(
+        self, images: Sequence[ImageLike], texts: Sequence[bytes]
+    ) -> Iterator[tuple[list[int], PredictRequest]]:
+        for files, image, rows in batch_by_image(images, MAX_ROWS):
+            # One byte past a limit is enough for the model to refuse the row in its own words.
+            files = [file[: MAX_BYTES + 1] for file in files]
+            step = MAX_REQUEST_BYTES // (max(map(len, files)) + _ROW_BYTES)
+            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+                columns = {
+                    "image_bytes": [files[place] for place in image[part]],
+                    "question": [texts[row][: MAX_QUESTION_BYTES + 1] for row in rows[part]],
+                }
+                yield rows[part], predict_request(self._spec, columns)
+
+    def _call(self, method: grpc.UnaryUnaryMultiCallable, request: Any) -> Any:
+        try:
+            return method(request, timeout=self._timeout)
+        except grpc.RpcError as error:
+            code, details = error.code(), " ".join((error.details() or "").split())
+            cause = details.rpartition("last error: ")[2]
+            message = {
+                grpc.StatusCode.UNAVAILABLE: f"{self._address} is unavailable: {cause}",
+                grpc.StatusCode.DEADLINE_EXCEEDED: f"{self._address} did not answer in {self._timeout:g} s",
+            }.get(code, f"{self._address} replied {code.name}: {details}")
+            raise ServingError(code, message) from None
+
+
+def _retry_options(retries: int) -> dict[str, int | str]:
+    policy = {
+        "maxAttempts": retries + 1,
+        "initialBackoff": "0.2s",
+        "maxBackoff": "2s",
+        "backoffMultiplier": 2,
+        "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
+    }
+    methods = [{"name": [{}], "retryPolicy": policy}] if retries else []
+    return {
+        "grpc.service_config": json.dumps({"methodConfig": methods}),
+        "grpc.per_rpc_retry_buffer_size": MAX_REQUEST_BYTES,  # or nothing over 256 KiB would be retried
+        # By default, a server that restarts could go unnoticed for two minutes.
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        "grpc.use_local_subchannel_pool": 1,  # a new client does not inherit another's wait
+    }
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        parts = urlsplit(f"//{address}")
+        host = parts.hostname if parts.port and parts.netloc == address else None
+    except ValueError:
+        host = None
+    if not host:
+        raise InputError(f'the address must be HOST:PORT, not "{address}"')
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
