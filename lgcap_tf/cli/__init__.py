@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from lgcap_tf import __version__
 from lgcap_tf.errors import InputError
 
-COMMANDS = ("fit", "evaluate", "generate", "parse", "train-parser")
+COMMANDS = ("fit", "evaluate", "predict", "export", "serve", "client", "generate", "parse", "train-parser")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -51,5 +51,5 @@ def run(args: argparse.Namespace) -> None:
     # Two standard errors: a smaller lead is what guessing gives now and then.
     if chosen_on["accuracy"] <= chosen_on["majority_accuracy"] + 1 / math.sqrt(chosen_on["count"]):
         print(
-            "The model has not beaten the majority answer by more than chance: train it longer or on more data."
+            "The model has not beaten the majority answer by more than chance: try more steps or data."
         )

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.startup import start_tensorflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    start_tensorflow()
     from lgcap_tf.language.parser import load_builtin
     from lgcap_tf.language.parser.annotation import Annotator
     from lgcap_tf.language.parser.treebank import MAX_WORDS, Sentence, read_sentences

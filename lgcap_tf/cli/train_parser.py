@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.startup import start_tensorflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out.is_dir():
         raise InputError(f"{args.out} is a folder; --out names a file")
 
+    start_tensorflow()
     from lgcap_tf.language.parser.training import train
     from lgcap_tf.language.parser.treebank import read_split
 

@@ -1,4 +1,4 @@
-"""Reads FigureQA's official layout: `<split>/png/<image_index>.png`, `qa_pairs.json` and `annotations.json`."""
+"""Reads FigureQA's official layout: in each split, `png/`, `qa_pairs.json` and perhaps `annotations.json`."""
 
 import os
 from collections import defaultdict

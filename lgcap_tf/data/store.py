@@ -53,7 +53,7 @@ class Store:
         return self.question_table[np.arange(len(owner)) + skipped[owner]], owner
 
     def hold_out(self) -> tuple["Store", "Store"]:
-        """Nine tenths of the images and the other tenth, by a hash of their content, so copies stay together."""
+        """Nine tenths of the images and the rest, by a hash of their content, so copies stay together."""
         held = self.image_table["hash"] % 10 == 0
         if held.all() or not held.any():
             raise InputError(f"{self.title} has too few images to hold out a tenth: add a validation split")

@@ -25,7 +25,7 @@ _IMAGES_A_TASK, _QUESTIONS_A_PARSE = 16, 512
 
 
 def open_store(split: Split, preprocessor: Preprocessor, cache_dir: Path) -> Store:
-    """The store of `split`. It is rebuilt, in its place, when the data or the preprocessing code has changed."""
+    """The store of `split`. It is rebuilt in place when the data or the preprocessing code has changed."""
     parser = digest(weight.tobytes() for weight in preprocessor.parser.get_weights())
     identity = digest([split.origin, repr(preprocessor.image), str(preprocessor.language.max_words), parser])
     code = source_digest(*(Path(lgcap_tf.__file__).parent / part for part in _PREPROCESSING_CODE))

@@ -1,7 +1,7 @@
 """The height, slope and bend of the thin parts of an outline, with the gaps between dots and dashes bridged.
 
-A bend is a difference of differences, a hundredth the size of the positions that it comes from and taken across
-gaps of any length. A small network does not find it from the positions in the time that it has.
+A bend is a difference of differences, a hundredth the size of the positions that it comes from and taken
+across gaps of any length. A small network does not find it from the positions in the time that it has.
 """
 
 import tensorflow as tf
@@ -30,7 +30,7 @@ def trace_curves(columns: tf.Tensor) -> tf.Tensor:
         neighbour = tf.argmin(distances, axis=-1, output_type=tf.int32)
         return tf.reduce_min(distances, axis=-1), tf.gather(y, neighbour, batch_dims=1)
 
-    features = []
+    features: list[tf.Tensor] = []
     for reach in _REACHES:
         (left, left_y), (right, right_y) = nearest(-offsets, reach), nearest(offsets, reach)
         between = tf.cast(tf.maximum(left, right) < _FAR, tf.float32)

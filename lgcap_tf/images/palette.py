@@ -82,6 +82,14 @@ def find_regions(pixels: tf.Tensor, slots: int, strips: int) -> Regions:
     return Regions(colours, slot, start // width, start % width, length, height, width)
 
 
+def masks(regions: Regions, slots: int) -> tf.Tensor:
+    """[height, width, slot]: 1 where a pixel belongs to the slot."""
+    columns = tf.ragged.range(regions.column, regions.column + regions.length)
+    run = columns.value_rowids()
+    places = tf.stack([tf.gather(regions.row, run), columns.values, tf.gather(regions.slot, run)], axis=1)
+    return tf.scatter_nd(places, tf.ones_like(run, tf.float32), [regions.height, regions.width, slots])
+
+
 def _channels(packed: tf.Tensor) -> list[tf.Tensor]:
     return [tf.bitwise.right_shift(packed, shift) & 0xFF for shift in (0, 8, 16)]
 

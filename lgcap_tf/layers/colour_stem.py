@@ -13,7 +13,7 @@ from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializab
 class ColourStem(Block):
     """Embeds each colour of a palette: RGB [m, s, 3] from 0 to 255 to unit vectors [m, s, width].
 
-    Random Fourier features set shades that are a few units apart far enough apart to be given different names.
+    Random Fourier features spread out shades that differ by a few units, so that each can have its own name.
     """
 
     def __init__(self, width: int, frequencies: int = 64, bandwidth: float = 4.0, **kwargs: Any) -> None:

@@ -37,7 +37,7 @@ class Block(keras.Layer):
     """A layer made of other layers."""
 
     def build(self, *_: Any, **__: Any) -> None:
-        """The parts build themselves when first called. Without this, Keras traces the block to build them."""
+        """The parts build themselves when first called, which spares Keras tracing the block."""
 
 
 @serializable

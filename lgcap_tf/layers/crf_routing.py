@@ -1,4 +1,4 @@
-"""Section 3.4: routing as inference in a CRF whose nodes are capsules and whose labels are the capsules above."""
+"""Section 3.4: routing as inference in a CRF. Its nodes are capsules, and its labels the capsules above."""
 
 from typing import Any
 
@@ -85,7 +85,7 @@ class CRFRouting(Block):
     """One layer's routing weights r [b, i, j], in any of Table 4's variants.
 
     Takes each capsule's max-pooled vector [b, i, c], the perception field [b, i, n], a level of the layout
-    [b, n], and `occupied` [b, i]: an empty capsule (padding, or a pruned word) neither votes nor sways the others.
+    [b, n], and `occupied` [b, i]: padding and pruned words neither vote nor sway the others.
     """
 
     def __init__(

@@ -33,8 +33,8 @@ def max_pool_word_capsules(image: Tensor, words: Tensor) -> Tensor:
 class AttentiveFusion(Block):
     """Low-rank bilinear fusion with attention, as in the paper's ref. 3: x_n = (Σ_s a_ns v_s) ⊙ w_n + u_n.
 
-    Each word looks for its cell by matching its query with the cells' unit keys [b, s, ...], and takes in that
-    cell's value [b, s, width]. u_n is what a word that names nothing in the image has to say.
+    Each word looks for its cell by matching its query with the cells' unit keys [b, s, ...], and takes in
+    that cell's value [b, s, width]. u_n is what a word that names nothing in the image has to say.
     Returns the word capsules [b, n, width], the attention a [b, n, s] and the queries [b, n, key_width].
     """
 

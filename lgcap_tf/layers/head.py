@@ -10,7 +10,7 @@ from lgcap_tf.layers.common import Linear, Tensor, serializable, tied
 
 @serializable
 class AnswerHead(keras.Layer):
-    """A 1×1 convolution, average pooling and two dense layers: capsules [b, y, x, i, c] to logits [b, answers]."""
+    """A 1×1 convolution, average pooling and two dense layers: [b, y, x, i, c] to logits [b, answers]."""
 
     def __init__(
         self, answers: int, width: int, hidden: int, tied_start: bool = False, **kwargs: Any

@@ -12,8 +12,8 @@ from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializab
 class OutlineEncoder(Block):
     """Outlines [m, s, 2, strip, 5] and curves [m, s, strip, ...] to a vector a colour, [m, s, width].
 
-    `lgcap_tf.images` describes the inputs. The colours themselves are not among them, so what is learned about
-    a shape holds in any colour.
+    `lgcap_tf.images` describes the inputs. The colours themselves are not among them, so what is learned
+    about a shape holds in any colour.
     """
 
     def __init__(self, width: int, strip_width: int = 32, comparisons: int = 3, **kwargs: Any) -> None:

@@ -8,7 +8,7 @@ from lgcap_tf.layers.common import Tensor
 
 
 def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the pairs of words that the layout merges or separates, how many the routing treats alike, and of how many.
+    """How many pairs of words the routing merges or separates as the layout says, and of how many.
 
     A word is taken to be in the capsule that holds the most of it.
     """
@@ -20,7 +20,7 @@ def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tenso
 
 
 def gazes(outputs: dict[str, Any]) -> list[Tensor]:
-    """For each layer, how much each capsule looks at each cell: [b, j, s] of a palette, or [b, j, y, x] of a map."""
+    """For each layer, where each capsule looks: [b, j, s] in a palette, or [b, j, y, x] in a map."""
     if "attention" in outputs:
         return [ops.matmul(field, outputs["attention"]) for field in outputs["fields"]]
     return [ops.moveaxis(ops.norm(capsules, axis=-1), -1, 1) for capsules in outputs["capsules"]]

@@ -34,7 +34,7 @@ class LGCapsule(keras.Model):
 
     Outputs, by name:
         logits [b, answers]
-        routing, capsules and fields: a list each, of every layer's r [b, i, j], x [b, y, x, j, d] and C [b, j, n]
+        routing, capsules and fields: lists of each layer's r [b, i, j], x [b, y, x, j, d] and C [b, j, n]
         keys [m, s, c], queries [b, n, c] and attention [b, n, s], with the `colour` stem
     """
 

@@ -48,9 +48,10 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
 
 
 def as_list(values: Any, name: str) -> list[Any]:
+    values = values.numpy() if tf.is_tensor(values) else values
     if isinstance(values, str | bytes | os.PathLike | Image.Image) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, even of one item")
-    return list(values.numpy() if tf.is_tensor(values) else values)
+    return list(values)
 
 
 def question_bytes(question: Any) -> bytes:
@@ -68,7 +69,8 @@ def image_bytes(image: ImageLike) -> bytes:
     picture = image if isinstance(image, Image.Image) else _from_array(np.asarray(image))
     if not 0 < picture.width * picture.height <= MAX_PIXELS:
         raise InputError(
-            f"the image has {picture.width} x {picture.height} pixels; the limit is {MAX_PIXELS // 10**6} megapixels"
+            f"the image has {picture.width} x {picture.height} pixels; "
+            f"the limit is {MAX_PIXELS // 10**6} megapixels"
         )
     if picture.mode in ("I", "F"):
         raise InputError(f"a Pillow image in mode {picture.mode} has no fixed range: convert it to RGB")
@@ -99,8 +101,8 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
         or pixels.ndim < 2
     ):
         raise InputError(
-            "an image must be a path, bytes, a Pillow image, or an array [height, width] with 1, 3 or 4 channels, "
-            f"not {pixels.dtype} {list(pixels.shape)}"
+            "an image must be a path, bytes, a Pillow image, or an array [height, width] "
+            f"with 1, 3 or 4 channels, not {pixels.dtype} {list(pixels.shape)}"
         )
     white = 1 if pixels.dtype.kind == "f" else 65535 if pixels.dtype == np.uint16 else 255
     if not 0 <= pixels.min() <= pixels.max() <= white:

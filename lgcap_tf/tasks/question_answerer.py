@@ -92,7 +92,7 @@ class QuestionAnswerer(keras.Model):
         return cls(**config | {"preprocessor": keras.saving.deserialize_keras_object(config["preprocessor"])})
 
     def prepare(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> Prepared:
-        """Question i is about files[image[i]]. Each file is decoded once, and each distinct question parsed once."""
+        """Question i is about files[image[i]]. Each file and each distinct question is read once."""
         features, image_errors = self.preprocessor.encode_files(files)
         texts, text = tf.unique(question)
         tree, text_errors = self.preprocessor.parse(texts)
@@ -107,7 +107,8 @@ class QuestionAnswerer(keras.Model):
             tf.size(image_bytes), tf.size(question), "image_bytes and question must have the same length"
         )
         with tf.control_dependencies([same_size]):
-            return self._respond(*tf.unique(image_bytes), tf.identity(question))
+            files, image = tf.unique(image_bytes)
+            return self._respond(files, image, tf.identity(question))
 
     def _respond(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs, tree, errors = self.prepare(files, image, question)

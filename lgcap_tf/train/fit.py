@@ -55,7 +55,7 @@ def fit(
     return metrics
 
 
-def _preprocessor(recipe: Recipe, parser: Parser, vocabulary: list[str]) -> Preprocessor:
+def make_preprocessor(recipe: Recipe, parser: Parser, vocabulary: list[str]) -> Preprocessor:
     colour_words = {word for colour in COLOURS for word in colour.name.lower().split()}
     kept_words = sorted(colour_words) if recipe.language.keep_colour_words else []
     image, language = msgspec.to_builtins((recipe.image, recipe.language))
@@ -64,7 +64,10 @@ def _preprocessor(recipe: Recipe, parser: Parser, vocabulary: list[str]) -> Prep
 
 def _open_stores(recipe: Recipe, parser: Parser, data_dir: Path | None, cache_dir: Path) -> list[Store]:
     """The training data, the data that chooses the checkpoint, and any other data to report on."""
-    splits, preprocessor = datasets.find_splits(data_dir, recipe.generator), _preprocessor(recipe, parser, [])
+    splits, preprocessor = (
+        datasets.find_splits(data_dir, recipe.generator),
+        make_preprocessor(recipe, parser, []),
+    )
     validations = [splits[name] for name in (datasets.VALIDATION, datasets.OTHER_SCHEME) if name in splits]
     stores = []
     for split in (datasets.training_split(splits), *validations):
@@ -81,7 +84,7 @@ def _new_model(dataset: str, recipe: Recipe, parser: Parser, training: Store) ->
     counts = np.bincount(questions["answer"], minlength=len(training.answers))
     majority_answer = training.answers[counts.argmax()]
     model = QuestionAnswerer(
-        _preprocessor(recipe, parser, sorted(word.decode() for word in words)),
+        make_preprocessor(recipe, parser, sorted(word.decode() for word in words)),
         msgspec.to_builtins(recipe.model),
         sorted(training.answers[counts > 0]),
         msgspec.to_builtins(Provenance(dataset, training.generated, recipe.generator, majority_answer)),

@@ -61,7 +61,7 @@ class Canvas:
 
     def dots(self, centres: ArrayLike, radius: float, colour: str) -> None:
         circle = Path.unit_circle()
-        vertices = np.reshape(centres, (-1, 1, 2)) + radius * circle.vertices
+        vertices = np.reshape(centres, (-1, 1, 2)) + radius * np.asarray(circle.vertices)
         codes = np.tile(np.asarray(circle.codes), len(vertices))
         self._draw(Path(vertices.reshape(-1, 2), codes), colour, filled=True)
 
