@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -117,7 +118,7 @@ class Client:
             return method(request, timeout=self._timeout)
         except grpc.RpcError as error:
             code, details = error.code(), " ".join((error.details() or "").split())
-            cause = details.rpartition("last error: ")[2]
+            cause = re.sub(r".*last error: \w+: (ipv[46]:\S+ )?", "", details)
             message = {
                 grpc.StatusCode.UNAVAILABLE: f"{self._address} is unavailable: {cause}",
                 grpc.StatusCode.DEADLINE_EXCEEDED: f"{self._address} did not answer in {self._timeout:g} s",
