@@ -1,0 +1,50 @@
+"""What the serving benchmarks and tests share: charts to ask about, and a server in a process of its own."""
+
+import io
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lgcap_tf.synthetic.figures.dataset import GeneratedSplit
+from lgcap_tf.synthetic.figures.drawing import draw
+
+LGCAP = [sys.executable, "-m", "lgcap_tf"]
+
+
+def generate(count: int) -> tuple[list[bytes], list[str]]:
+    """Distinct charts as PNG files, and one question about each."""
+    charts, questions = [], []
+    for index, (figure, facts) in enumerate(GeneratedSplit("validation1", count, seed=0).figures()):
+        file = io.BytesIO()
+        Image.fromarray(np.array(draw(figure))).save(file, "PNG")
+        charts.append(file.getvalue())
+        questions.append(facts[index % len(facts)].text)
+    return charts, questions
+
+
+class LocalServer(NamedTuple):
+    address: str
+    process: subprocess.Popen[str]
+
+    def megabytes(self, field: str = "VmRSS") -> int:
+        """Resident memory, or with "VmHWM" its peak. Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 // 10**6
+
+
+@contextmanager
+def local_server(root: Path) -> Iterator[LocalServer]:
+    command = [*LGCAP, "serve", str(root), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            if not (process.stdout and (announcement := process.stdout.readline())):
+                raise RuntimeError("the server did not start")
+            yield LocalServer(announcement.split()[-1], process)
+        finally:
+            process.terminate()
