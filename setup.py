@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="lgcap-tf",
+    description="Capsule networks guided by language, on Keras 3 and TensorFlow",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    version="0.1.0",
+    # The code is MIT. The parser's weights, also inside the preset, keep their treebanks' licence.
+    license_expression="MIT AND CC-BY-SA-4.0",
+    license_files=["LICENSE", "lgcap_tf/language/parser/NOTICE"],
+    python_requires=">=3.11",
+    packages=find_packages(include=["lgcap_tf", "lgcap_tf.*"]),
+    package_data={
+        "lgcap_tf": ["presets/*"],
+        "lgcap_tf.language.parser": ["english.npz", "NOTICE"],
+        "lgcap_tf.synthetic.figures": ["colours.csv"],
+        "lgcap_tf.train": ["recipes/*/*.yaml"],
+    },
+    install_requires=[
+        "filelock>=3.13",
+        "grpcio>=1.70",
+        "h5py>=3.11",
+        "keras>=3.15.1,<4",
+        "matplotlib>=3.9",
+        "msgspec>=0.19",
+        "numpy>=2",
+        "pillow>=11",
+        "platformdirs>=4",
+        "pyyaml>=6",
+        "tensorboard>=2.20",
+        # tensorflow-serving-api stops at 2.21, and tensorflow-text must match TensorFlow.
+        "tensorflow==2.21.*",
+        "tensorflow-serving-api==2.21.*",
+        "tensorflow-text==2.21.*",
+        "tqdm>=4.66",
+    ],
+    entry_points={"console_scripts": ["lgcap = lgcap_tf.cli:main"]},
+)
