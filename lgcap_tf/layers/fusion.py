@@ -38,9 +38,9 @@ class AttentiveFusion(Block):
     Returns the word capsules [b, n, width], the attention a [b, n, s] and the queries [b, n, key_width].
     """
 
-    SHARPNESS = 4.0
-    # A word attends to no cell unless its match beats this.
-    THRESHOLD = 4.0
+    SHARPNESS = 4.0  # scales the queries, whose matches with unit keys would start too close to tell apart
+    THRESHOLD = 4.0  # a word attends to no cell unless its match beats this
+    GATE_GAIN = 3.0  # neither a shape nor a question alone predicts an answer, so their product starts strong
 
     def __init__(self, width: int, key_width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -50,6 +50,5 @@ class AttentiveFusion(Block):
         queries = self.SHARPNESS * self.query(words)
         matches = ops.matmul(queries, ops.swapaxes(keys, 1, 2))
         attention = ops.softmax(ops.pad(matches - self.THRESHOLD, [(0, 0), (0, 0), (0, 1)]))[..., :-1]
-        # At first a word passes on what it sees almost unchanged.
-        capsules = ops.matmul(attention, values) * (1 + self.gate(words)) + 0.1 * self.own(words)
+        capsules = ops.matmul(attention, values) * (1 + self.GATE_GAIN * self.gate(words)) + self.own(words)
         return capsules, attention, queries

@@ -37,18 +37,23 @@ class OutlineEncoder(Block):
         placed = ops.concatenate([columns, rows], axis=-1)  # [m, s, strip / 4, c]
 
         area, out_of_reach = ops.mean(share[:, :, 0], axis=2), 2 * (1 - touched)
+        centre = ops.mean(share * across, axis=(3, 4)) / (area + 1e-9)
+        bounds = ops.min(first + out_of_reach, axis=(3, 4)), ops.max(last - out_of_reach, axis=(3, 4))
+        measures = ops.concatenate([4 * ops.sqrt(area), centre, *bounds], axis=-1)  # [m, s, 7]
         summary = [
-            *(ops.sqrt(area), ops.log(area + 1e-5), area / (ops.max(area, axis=1, keepdims=True) + 1e-6)),
-            ops.min(first + out_of_reach, axis=(3, 4)),
-            ops.max(last - out_of_reach, axis=(3, 4)),
+            measures,
+            ops.log(area + 1e-5),
+            area / (ops.max(area, axis=1, keepdims=True) + 1e-6),
             ops.mean(touched, axis=(3, 4)),
-            *(ops.mean(curves, axis=2), ops.mean(columns, axis=2), ops.max(placed, axis=2)),
+            ops.mean(curves, axis=2),
+            ops.mean(columns, axis=2),
+            ops.max(placed, axis=2),
         ]
         cells = self.project_summary(self.summary_norm(ops.concatenate(summary, axis=-1), training=training))
         detail = self.project_strips(_join_strips(placed, placed.shape[2])[:, :, 0])
         cells += 0.5 * self.strips_norm(detail, training=training)
         for compare in self.comparisons:
-            cells = compare(cells)
+            cells = compare(cells, measures)
         return self.norm(cells)
 
 
@@ -56,22 +61,33 @@ class OutlineEncoder(Block):
 class PeerComparison(Block):
     """A residual block on cells [m, s, width] in which each cell learns its rank among the others.
 
-    For each of some learned traits, a cell counts the cells that it beats less those that beat it. A learned
-    gate says which cells count.
+    For each trait, a cell counts the cells that it beats less those that beat it, and a learned gate says
+    which cells count. Some traits are learned. The rest are `measures` [m, s, ...], compared to the pixel.
     """
 
-    def __init__(self, width: int, traits: int = 32, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.norm = keras.layers.LayerNormalization()
-        self.traits, self.gates = Linear(traits), Linear(traits)
-        self.hidden, self.update = Linear(width, relu=True), Linear(width)
+    MEASURE_GAIN = 200.0  # the image spans 2, so this makes a pixel about 1
 
-    def call(self, cells: Tensor) -> Tensor:
+    def __init__(self, width: int, learned_traits: int = 24, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.learned_traits = learned_traits
+        self.norm = keras.layers.LayerNormalization()
+        self.traits, self.hidden, self.update = (
+            Linear(learned_traits),
+            Linear(width, relu=True),
+            Linear(width),
+        )
+
+    def build(self, measures_shape: tuple[int, ...]) -> None:
+        self.gates = Linear(self.learned_traits + measures_shape[-1])
+
+    def call(self, cells: Tensor, measures: Tensor) -> Tensor:
         normed = self.norm(cells)
-        traits, gates = 2 * self.traits(normed), ops.sigmoid(self.gates(normed))
+        learned, gates = 2 * self.traits(normed), ops.sigmoid(self.gates(normed))
+        traits = ops.concatenate([learned, self.MEASURE_GAIN * measures], axis=-1)
         rank = ops.sum(ops.tanh(traits[:, :, None] - traits[:, None]) * gates[:, None], axis=2)
-        best = ops.repeat(ops.max(traits * gates, axis=1, keepdims=True), cells.shape[1], axis=1)
-        return cells + self.update(self.hidden(ops.concatenate([normed, rank / 2, best / 4], axis=-1)))
+        best = ops.max(learned * gates[..., : self.learned_traits], axis=1, keepdims=True)
+        standing = [normed, rank / 2, ops.repeat(best / 4, cells.shape[1], axis=1)]
+        return cells + self.update(self.hidden(ops.concatenate(standing, axis=-1)))
 
 
 def _join_strips(strips: Tensor, count: int) -> Tensor:

@@ -11,8 +11,8 @@ _FILTERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resamplin
 def wear(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Opaque RGBA pixels, either at between half and twice their size or after JPEG compression."""
     image = Image.fromarray(pixels).convert("RGB")
-    if rng.random() < 0.4:
-        scale = 2 ** np.clip(rng.uniform(-1.5, 1.25), -1, 1)
+    if rng.random() < 0.35:
+        scale = 2 ** np.clip(rng.uniform(-1.5, 1.1), -1, 1)
         image = image.resize(
             (round(image.width * scale), round(image.height * scale)), _FILTERS[rng.integers(3)]
         )

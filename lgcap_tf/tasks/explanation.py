@@ -95,9 +95,7 @@ def _view_files(files: tf.Tensor, settings: ImageSettings) -> dict[str, tf.Tenso
         picture = tf.cast(tf.image.resize(pixels, _PICTURE, "area")[..., :3], tf.uint8)
         views = {"picture": picture, "aspect": width / height}
         if settings.stem == "colour":
-            masks = palette.masks(
-                palette.find_regions(pixels, settings.colours, settings.strips), settings.colours
-            )
+            masks = palette.masks(palette.find_palette(pixels, settings.colours, settings.strips))
             views["masks"] = tf.sqrt(
                 tf.image.resize(masks, _GAZE, "area")
             )  # the root keeps thin lines visible

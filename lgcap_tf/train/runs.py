@@ -52,7 +52,9 @@ class RunFolder:
         # Mode "x" lets only one of two simultaneous commands have the folder.
         with self.info.open("xb") as file:
             file.write(
-                msgspec.json.encode(RunInfo(FORMAT_VERSION, str(data_dir.resolve()) if data_dir else None, seed))
+                msgspec.json.encode(
+                    RunInfo(FORMAT_VERSION, str(data_dir.resolve()) if data_dir else None, seed)
+                )
             )
         self.recipe.write_text(recipe_text)
 

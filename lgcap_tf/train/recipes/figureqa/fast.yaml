@@ -1,9 +1,9 @@
 # Made for a CPU. docs/results.md gives its time and score, and docs/model.md where it departs from the paper.
 generator:
-  train_figures: 60000
-  validation_figures: 2000
+  train_figures: 45000
+  validation_figures: 1500
   question_rounds: 3
-  worn_share: 0.12
+  worn_share: 0.25
   seed: 0
 image:
   stem: colour
@@ -30,7 +30,7 @@ model:
   head_width: 128
   head_hidden: 128
 training:
-  steps: 15000
+  steps: 13000
   images_per_batch: 16
   questions_per_image: 8
   learning_rate: 0.003
@@ -40,6 +40,6 @@ training:
   weight_decay: 0.02
   l2: 0
   grounding: 1
-  validate_every: 1500
+  validate_every: 1000
   patience: null
   xla: true
