@@ -29,6 +29,7 @@ setup(
         "numpy>=2",
         "pillow>=11",
         "platformdirs>=4",
+        "protobuf>=6",
         "pyyaml>=6",
         "tensorboard>=2.20",
         # tensorflow-serving-api stops at 2.21, and tensorflow-text must match TensorFlow.

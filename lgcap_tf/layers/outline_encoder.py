@@ -77,7 +77,7 @@ class PeerComparison(Block):
             Linear(width),
         )
 
-    def build(self, measures_shape: tuple[int, ...]) -> None:
+    def build(self, cells_shape: tuple[int, ...], measures_shape: tuple[int, ...]) -> None:
         self.gates = Linear(self.learned_traits + measures_shape[-1])
 
     def call(self, cells: Tensor, measures: Tensor) -> Tensor:
