@@ -1,7 +1,6 @@
 """Ask TensorFlow Serving, or `lgcap serve`, a question about an image."""
 
 import argparse
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,20 +57,7 @@ def run(args: argparse.Namespace) -> None:
         credentials=_credentials(args),
     ) as client:
         (answer,) = client.answer([args.image], [args.question])
-    if args.json:
-        print(
-            json.dumps(
-                {
-                    "answer": answer.text,
-                    "probability": answer.probability,
-                    "unknown_words": answer.unknown_words,
-                }
-            )
-        )
-        return
-    print(f"{answer.text} ({answer.probability:.1%})")
-    if answer.unknown_words:
-        print(f"Words that the model has never seen: {' '.join(answer.unknown_words)}")
+    options.print_answer(answer, args.json)
 
 
 def _credentials(args: argparse.Namespace) -> "grpc.ChannelCredentials | None":

@@ -50,6 +50,4 @@ def run(args: argparse.Namespace) -> None:
     chosen_on = metrics["scores"][0]
     # Two standard errors: a smaller lead is what guessing gives now and then.
     if chosen_on["accuracy"] <= chosen_on["majority_accuracy"] + 1 / math.sqrt(chosen_on["count"]):
-        print(
-            "The model has not beaten the majority answer by more than chance: try more steps or data."
-        )
+        print("The model has not beaten the majority answer by more than chance: try more steps or data.")

@@ -1,12 +1,16 @@
 """Options and output that several commands share."""
 
 import argparse
+import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
 from lgcap_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from lgcap_tf.tasks import Answer
 
 DATASETS = ("figureqa",)
 
@@ -39,6 +43,16 @@ def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+
+
+def print_answer(answer: "Answer", as_json: bool) -> None:
+    text, probability, unknown_words = answer
+    if as_json:
+        print(json.dumps({"answer": text, "probability": probability, "unknown_words": unknown_words}))
+        return
+    print(f"{text} ({probability:.1%})")
+    if unknown_words:
+        print(f"Words that the model has never seen: {' '.join(unknown_words)}")
 
 
 def print_score(scores: dict[str, Any]) -> None:

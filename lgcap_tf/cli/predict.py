@@ -1,7 +1,6 @@
 """Answer a question about an image."""
 
 import argparse
-import json
 from pathlib import Path
 
 import lgcap_tf
@@ -33,17 +32,4 @@ def run(args: argparse.Namespace) -> None:
     (answer,) = model.answer([args.image], [args.question])
     if args.explain:
         model.explain(args.image, args.question).plot(args.explain)
-    if args.json:
-        print(
-            json.dumps(
-                {
-                    "answer": answer.text,
-                    "probability": answer.probability,
-                    "unknown_words": answer.unknown_words,
-                }
-            )
-        )
-        return
-    print(f"{answer.text} ({answer.probability:.1%})")
-    if answer.unknown_words:
-        print(f"Words that the model has never seen: {' '.join(answer.unknown_words)}")
+    options.print_answer(answer, args.json)

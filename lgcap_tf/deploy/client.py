@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -20,7 +19,7 @@ from lgcap_tf.deploy.protocol import MAX_REQUEST_BYTES, MAX_ROWS, ServingError, 
 from lgcap_tf.errors import InputError
 from lgcap_tf.images.decode import MAX_BYTES
 from lgcap_tf.tasks import Answer
-from lgcap_tf.tasks.inputs import ImageLike, as_list, batch_by_image, question_bytes
+from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import MAX_QUESTION_BYTES
 
 MAX_RETRIES = 4  # gRPC's own ceiling
@@ -66,21 +65,14 @@ class Client:
 
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
         """Like `model.answer`. A batch over the limits on rows or bytes is sent as several requests."""
-        images, texts = as_list(images, "images"), list(map(question_bytes, as_list(questions, "questions")))
-        if len(images) == 1:
-            images *= len(texts)
-        if len(images) != len(texts):
-            raise InputError(f"got {len(images)} images for {len(texts)} questions")
-
+        images, texts = pair_up(images, questions)
         answers = {}
         for rows, request in self._requests(images, texts):
             outputs = self._call(self._predict, request).outputs
-            columns = (outputs[name].string_val for name in ("error", "answer", "unknown_words"))
+            raise_refusals(images, rows, outputs["error"].string_val)
+            columns = (outputs[name].string_val for name in ("answer", "unknown_words"))
             best = tf.make_ndarray(outputs["probabilities"]).max(axis=1)
-            for row, probability, error, text, unknown in zip(rows, best, *columns, strict=True):
-                if error:
-                    named = f" ({images[row]})" if isinstance(images[row], str | os.PathLike) else ""
-                    raise InputError(f"row {row}{named}: {error.decode()}")
+            for row, probability, text, unknown in zip(rows, best, *columns, strict=True):
                 answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
         return [answers[row] for row in range(len(texts))]
 

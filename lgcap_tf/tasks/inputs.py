@@ -47,7 +47,22 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
         yield batch
 
 
-def as_list(values: Any, name: str) -> list[Any]:
+def pair_up(images: Any, questions: Any) -> tuple[list[ImageLike], list[bytes]]:
+    """An image and a question for each row. A lone image serves every question."""
+    images, texts = _as_list(images, "images"), list(map(question_bytes, _as_list(questions, "questions")))
+    if len(images) not in (1, len(texts)):
+        raise InputError(f"got {len(images)} images for {len(texts)} questions")
+    return images * len(texts) if len(images) == 1 else images, texts
+
+
+def raise_refusals(images: Sequence[ImageLike], rows: Iterable[int], errors: Iterable[bytes]) -> None:
+    for row, error in zip(rows, errors, strict=True):
+        if error:
+            named = f" ({images[row]})" if isinstance(images[row], str | os.PathLike) else ""
+            raise InputError(f"row {row}{named}: {error.decode()}")
+
+
+def _as_list(values: Any, name: str) -> list[Any]:
     values = values.numpy() if tf.is_tensor(values) else values
     if isinstance(values, str | bytes | os.PathLike | Image.Image) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, even of one item")

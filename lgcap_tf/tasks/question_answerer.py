@@ -1,6 +1,5 @@
 """A model that answers questions about images, from raw bytes and plain text."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +12,7 @@ import tensorflow as tf
 from lgcap_tf.errors import InputError
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.lg_capsule import INPUT_DTYPES, LGCapsule
-from lgcap_tf.tasks.inputs import ImageLike, as_list, batch_by_image, question_bytes
+from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
 
 if TYPE_CHECKING:
@@ -153,15 +152,7 @@ class QuestionAnswerer(keras.Model):
         return tf.function(self._respond, input_signature=signature, autograph=False).get_concrete_function()
 
     def _run(self, images: Any, questions: Any, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
-        images, texts = (
-            as_list(images, "images"),
-            [question_bytes(text) for text in as_list(questions, "questions")],
-        )
-        if len(images) == 1:
-            images *= len(texts)
-        if len(images) != len(texts):
-            raise InputError(f"got {len(images)} images for {len(texts)} questions")
-
+        images, texts = pair_up(images, questions)
         probabilities, unknown = (
             np.zeros((len(texts), len(self.labels)), np.float32),
             np.empty(len(texts), object),
@@ -170,12 +161,7 @@ class QuestionAnswerer(keras.Model):
             outputs = self._compiled(
                 tf.constant(files), tf.constant(image), tf.constant([texts[row] for row in rows])
             )
-            for row, error in zip(rows, outputs["error"].numpy(), strict=True):
-                if error:
-                    named = f" ({images[row]})" if isinstance(images[row], str | os.PathLike) else ""
-                    raise InputError(f"row {row}{named}: {error.decode()}")
-            probabilities[rows], unknown[rows] = (
-                outputs["probabilities"].numpy(),
-                outputs["unknown_words"].numpy(),
-            )
+            raise_refusals(images, rows, outputs["error"].numpy())
+            probabilities[rows] = outputs["probabilities"].numpy()
+            unknown[rows] = outputs["unknown_words"].numpy()
         return probabilities, unknown

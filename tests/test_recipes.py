@@ -1,0 +1,59 @@
+import pytest
+
+from lgcap_tf.errors import InputError
+from lgcap_tf.train.recipe_files import SHIPPED, load_recipe, recipe_text
+
+
+def test_the_paper_recipe_has_section_4_2s_sizes():
+    recipe = load_recipe("figureqa", "paper")
+    model, training = recipe.model, recipe.training
+    assert (model.layers, model.capsules, model.capsule_width, model.fusion_width) == (6, 8, 16, 128)
+    assert (model.embedding_size, model.gru_units, model.head_width, model.head_hidden) == (
+        200,
+        512,
+        512,
+        1024,
+    )
+    assert (recipe.image.size, recipe.language.max_words, recipe.language.prune) == (256, 11, True)
+    assert (training.images_per_batch, training.questions_per_image, training.grounding) == (64, 1, 0)
+    assert (training.learning_rate, training.l2) == (1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_resolved_recipe_reads_back_the_same(name, tmp_path):
+    recipe = load_recipe("figureqa", name, ["training.learning_rate=1e-5", "routing=none"])
+    (tmp_path / "recipe.yaml").write_text(recipe_text(recipe))
+    assert load_recipe("figureqa", str(tmp_path / "recipe.yaml")) == recipe
+    assert (recipe.training.learning_rate, recipe.model.routing) == (1e-5, "none")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_needs_only_what_it_changes(tmp_path, encoding):
+    (tmp_path / "mine.yaml").write_text("base: tiny\nmodel:\n  layers: 5\n", encoding, newline="\r\n")
+    assert load_recipe("figureqa", str(tmp_path / "mine.yaml")) == load_recipe(
+        "figureqa", "tiny", ["layers=5"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "change", "message"),
+    [
+        (
+            "model:\n  layer: 2",
+            "steps=1",
+            r"mine\.yaml: unknown recipe key model\.layer; did you mean model\.layers",
+        ),
+        ("model: [", "steps=1", r"mine\.yaml: not valid YAML"),
+        ("steps: !!python/object/apply:os.getcwd []", "steps=1", "not valid YAML"),
+        ("base: tiny", "model.steps=1", r"unknown recipe key model\.steps"),
+        ("base: tiny", "steps=0", r"training\.steps"),
+        ("base: tiny", "routing=dynamic", r"model\.routing"),
+        ("base: tiny", "steps", "expected KEY=VALUE"),
+        ("base: paper", "grounding=1", "needs the colour stem"),
+    ],
+)
+def test_mistakes_are_named_in_one_line(tmp_path, content, change, message):
+    (tmp_path / "mine.yaml").write_text(content)
+    with pytest.raises(InputError, match=message) as error:
+        load_recipe("figureqa", str(tmp_path / "mine.yaml"), [change])
+    assert "\n" not in str(error.value)

@@ -1,0 +1,125 @@
+"""`fit` and `evaluate`, as users run them."""
+
+import csv
+import json
+import shutil
+
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import lgcap_tf
+from lgcap_tf.cli import main
+
+FIT = ("fit", "--dataset", "figureqa")
+
+
+def pairs_of(folder):
+    return json.loads((folder / "qa_pairs.json").read_text())["qa_pairs"]
+
+
+@pytest.fixture(scope="module")
+def run(official_layout, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    assert main([*FIT, "--recipe", "tiny", "--data-dir", str(official_layout), "--out", str(out)]) == 0
+    return out
+
+
+def test_the_run_folder_holds_the_best_model(run, lgcap):
+    metrics = json.loads((run / "metrics.json").read_text())
+    validated = {
+        entry["step"]: entry["validation_accuracy"] for entry in metrics["history"] if len(entry) == 5
+    }
+    assert list(validated) == [30, 60]
+    assert [scores["split"] for scores in metrics["scores"]] == ["validation1", "validation2"]
+    assert json.loads(lgcap("evaluate", run, "--json")[1])["accuracy"] == max(validated.values())
+    assert "capsule_width: 8" in (run / "recipe.yaml").read_text()
+    assert Image.open(run / "curves.png").width > 500
+    (events,) = (run / "tensorboard").iterdir()
+    assert any(
+        b"validation_accuracy" in record for record in tf.data.TFRecordDataset(events).as_numpy_iterator()
+    )
+
+
+def test_evaluate_scores_what_the_model_answers(run, official_layout, lgcap):
+    folder = official_layout / "validation2"
+    pairs = pairs_of(folder)
+    answers = lgcap_tf.load(run).answer(
+        [folder / f"png/{pair['image_index']}.png" for pair in pairs],
+        [pair["question_string"] for pair in pairs],
+    )
+    right = [(answer.text == "yes") == pair["answer"] for answer, pair in zip(answers, pairs, strict=True)]
+    pies = [hit for hit, pair in zip(right, pairs, strict=True) if pair["image_index"] == 3]
+    smoothest = [hit for hit, pair in zip(right, pairs, strict=True) if pair["question_id"] == 8]
+
+    scores = json.loads(lgcap("evaluate", run / "model.keras", "--data-dir", folder, "--json")[1])
+    assert (scores["count"], scores["generated"]) == (len(pairs), False)
+    assert scores["accuracy"] == pytest.approx(sum(right) / len(right))
+    assert scores["by_figure_type"]["pie"] == pytest.approx(sum(pies) / len(pies))
+    assert scores["by_type"]["smoothest"] == pytest.approx(sum(smoothest) / len(smoothest))
+    assert 0.5 < scores["parse_agreement"] <= 1 and 0 < scores["uniform_routing_accuracy"] < 1
+
+
+def test_predictions_for_a_split_without_answers(run, official_layout, lgcap, tmp_path):
+    folder = shutil.copytree(official_layout / "no_annot_test1", tmp_path / "no_annot_test1")
+    pairs = pairs_of(folder)[::-1]
+    pairs[0]["question_string"] = "=1+1"
+    (folder / "qa_pairs.json").write_text(json.dumps({"qa_pairs": pairs}))
+
+    status, _, error = lgcap("evaluate", run, "--data-dir", folder)
+    assert status == 2 and "--predictions" in error
+    assert lgcap("evaluate", run, "--data-dir", folder, "--predictions", tmp_path / "answers.csv")[0] == 0
+    rows = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))
+    assert [row["question_string"] for row in rows] == ["'=1+1"] + [
+        pair["question_string"] for pair in pairs[1:]
+    ]
+    assert [int(row["image_index"]) for row in rows] == [pair["image_index"] for pair in pairs]
+    assert {row["answer"] for row in rows} <= {"0", "1"}
+
+
+def test_an_answer_that_training_never_had_is_wrong_and_reported(official_layout, lgcap, tmp_path):
+    root = shutil.copytree(official_layout, tmp_path / "data")
+    only_no = [pair for pair in pairs_of(root / "train1") if not pair["answer"]]
+    (root / "train1/qa_pairs.json").write_text(json.dumps({"qa_pairs": only_no}))
+    answers = [pair["answer"] for pair in pairs_of(root / "validation1")]
+
+    status, out, _ = lgcap(
+        *FIT, "--recipe", "tiny", "--set", "steps=1", "--data-dir", root, "--out", tmp_path / "run"
+    )
+    assert status == 0
+    assert f"validation1: {answers.count(0) / len(answers):.2%}" in out
+    assert f'{answers.count(1)} counted as wrong: their answer, "yes"' in out
+    assert "has not beaten the majority answer" in out
+
+
+def test_the_paper_recipe_trains_on_one_split_and_holds_out_a_tenth(official_layout, lgcap, tmp_path):
+    folder, short = official_layout / "train1", ("--set", "steps=2", "images_per_batch=4")
+    assert lgcap(*FIT, "--recipe", "paper", *short, "--data-dir", folder, "--out", tmp_path / "run")[0] == 0
+    scores = json.loads(lgcap("evaluate", tmp_path / "run", "--json")[1])
+    assert scores["split"] == "the held-out tenth of train1"
+    assert 0 < scores["count"] < len(pairs_of(folder)) / 3
+
+
+def test_bad_input_stops_fit_before_it_makes_a_folder(official_layout, run, lgcap, tmp_path):
+    root = shutil.copytree(official_layout, tmp_path / "data")
+    (root / "validation2/png/1.png").write_text("not an image")
+    before = (run / "model.keras").read_bytes()
+    for arguments, message in [
+        (("--data-dir", root), "validation2/png/1.png"),
+        (("--data-dir", root / "validation1"), "never trained on"),
+        (("--data-dir", tmp_path / "nowhere"), "nowhere is not a folder"),
+        (("--set", "model.depth=3"), "unknown recipe key model.depth"),
+        (("--out", run), "never overwritten"),
+    ]:
+        status, _, error = lgcap(*FIT, "--recipe", "tiny", "--out", tmp_path / "run", *arguments)
+        assert status == 2 and message in error
+        assert not (tmp_path / "run").exists()
+    assert (run / "model.keras").read_bytes() == before
+
+
+def test_a_short_run_learns(lgcap, tmp_path):
+    short = ("train_figures=2500", "validation_figures=100", "worn_share=0", "steps=1500", "decay_share=0.2")
+    status, out, _ = lgcap(*FIT, "--set", *short, "--out", tmp_path / "run")
+    scores = json.loads((tmp_path / "run/metrics.json").read_text())["scores"]
+    assert status == 0 and "generated validation2" in out and "not beaten" not in out
+    assert min(split["accuracy"] for split in scores) > 0.68
