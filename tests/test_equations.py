@@ -104,4 +104,4 @@ def test_parse_agreement_counts_merged_and_separated_pairs():
     # Of the three pairs among the grouped words, only (0, 2) is treated as the layout says.
     field = np.eye(2, dtype="float32")[[0, 1, 1, 0]].T[None]
     agreeing, pairs = parse_agreement([field], np.array([[[1, 1, 2, -1]]]))
-    assert (float(agreeing), float(pairs)) == (1, 3)
+    assert (list(agreeing), list(pairs)) == ([1], [3])

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     if args.predictions:
         predictions.write_csv(args.predictions)
 
-    scores = predictions.scores(provenance.majority_answer) | {"parse_agreement": predictions.parse_agreement}
+    scores = predictions.scores(provenance.majority_answer) | predictions.agreement()
     if store.answered:
         scores["uniform_routing_accuracy"] = Evaluator(model, uniform=True)(batches).accuracy
     if args.json:
@@ -84,4 +84,6 @@ def _print_scores(scores: dict[str, Any]) -> None:
             )
     print(f"\nAccuracy with routing forced uniform: {scores['uniform_routing_accuracy']:.2%}")
     if scores["parse_agreement"] is not None:
-        print(f"Routing agrees with the parse on {scores['parse_agreement']:.2%} of word pairs")
+        shares = ("none" if share is None else f"{share:.2%}" for share in scores["parse_agreement_by_layer"])
+        print(f"Word pairs routed as the parse says: {scores['parse_agreement']:.2%}")
+        print(f"  by layer: {', '.join(shares)}")

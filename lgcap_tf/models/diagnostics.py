@@ -8,7 +8,7 @@ from lgcap_tf.layers.common import Tensor
 
 
 def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tensor]:
-    """How many pairs of words the routing merges or separates as the layout says, and of how many.
+    """By layer, how many word pairs the routing merges or separates as the layout says, and of how many.
 
     A word is taken to be in the capsule that holds the most of it.
     """
@@ -16,7 +16,8 @@ def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tenso
     merged, meant = (labels[..., :, None] == labels[..., None, :] for labels in (homes, groups))
     grouped = ops.cast(groups >= 0, "float32")
     pairs = ops.triu(grouped[..., :, None] * grouped[..., None, :], k=1)
-    return ops.sum(pairs * ops.cast(merged == meant, "float32")), ops.sum(pairs)
+    agreeing = pairs * ops.cast(merged == meant, "float32")
+    return ops.sum(agreeing, axis=(0, 2, 3)), ops.sum(pairs, axis=(0, 2, 3))
 
 
 def gazes(outputs: dict[str, Any]) -> list[Tensor]:

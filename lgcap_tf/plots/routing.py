@@ -18,8 +18,9 @@ _IMAGE_WIDTH, _LAYER_HEIGHT, _TREE_HEIGHT, _CAPSULE = 4.2, 1.45, 1.7, (1.2, 0.8)
 _NO_GROUP, _EMPTY = "0.45", "0.8"
 _HOLDS_A_WORD = 0.5
 _KEY = (
-    "Words and capsules of one colour should merge in the next layer; grey ones are free.\n"
-    "Lines are routing weights. Each capsule shows where it looks. Hollow words are pruned."
+    "Words and capsules of one colour should merge in the next layer.\n"
+    "Grey words are in no group, and hollow ones are pruned.\n"
+    "Lines are routing weights. Each capsule shows where it looks."
 )
 
 
@@ -30,7 +31,7 @@ def plot_routing(explanation: "Explanation") -> Figure:
     figure = Figure(figsize=(_IMAGE_WIDTH + width + 0.9, height))
     split = _IMAGE_WIDTH / figure.get_figwidth()
     _draw_question(figure.add_axes((0.02, 0.25, split - 0.03, 0.55)), explanation)
-    figure.text(0.02, 0.03, _KEY.replace(". ", ".\n").replace("; ", ";\n"), fontsize=8, color="0.35")
+    figure.text(0.02, 0.03, _KEY, fontsize=8, color="0.35")
 
     axes = figure.add_axes((split, 0, 1 - split, 1))
     below, mass = _row(len(words), width, 0), 1.0 - np.array(explanation.pruned)

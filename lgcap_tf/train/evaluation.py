@@ -29,7 +29,8 @@ class Predictions:
     labels: Sequence[str]
     predicted: np.ndarray
     truth: np.ndarray
-    parse_agreement: float | None  # None where the layout neither merges nor separates any words
+    agreeing: np.ndarray  # [layer]: see `parse_agreement`
+    pairs: np.ndarray
 
     @property
     def accuracy(self) -> float:
@@ -50,6 +51,12 @@ class Predictions:
             "by_figure_type": self._accuracy_by(store.image_table["kind"][store.images[owner]], store.kinds),
             "unseen_answers": {answer: int(count) for answer, count in zip(*unseen, strict=True)},
         }
+
+    def agreement(self) -> dict[str, Any]:
+        """None where the layout neither merges nor separates any words."""
+        counts = zip([self.agreeing.sum(), *self.agreeing], [self.pairs.sum(), *self.pairs], strict=True)
+        overall, *by_layer = (float(agreeing / pairs) if pairs else None for agreeing, pairs in counts)
+        return {"parse_agreement": overall, "parse_agreement_by_layer": by_layer}
 
     def write_csv(self, path: Path) -> None:
         """In the columns of FigureQA's own answer files, and in the order of the split's questions."""
@@ -96,7 +103,5 @@ class Evaluator:
             batches.in_order(_QUESTIONS_A_BATCH),
         )
         truth, predicted, agreeing, pairs = zip(*results, strict=True)
-        agreement = float(np.sum(agreeing) / np.sum(pairs)) if np.sum(pairs) else None
-        return Predictions(
-            batches.store, self._labels, np.concatenate(predicted), np.concatenate(truth), agreement
-        )
+        answers = np.concatenate(predicted), np.concatenate(truth)
+        return Predictions(batches.store, self._labels, *answers, np.sum(agreeing, 0), np.sum(pairs, 0))
