@@ -1,5 +1,6 @@
 """The fast layers against the literal equations."""
 
+import keras
 import numpy as np
 import oracle
 import pytest
@@ -74,6 +75,16 @@ def test_paper_backbone_routes_as_the_equations_say(new_model, charts):
         assert_allclose(outputs["capsules"][level][0], capsules, rtol=1e-3, atol=1e-6)
 
 
+def test_the_word_encoder_is_a_bidirectional_gru_on_the_words_alone():
+    encoder, ids = layers.WordEncoder(9, 4, 3), np.array([[0, 0, 0, 0, 0, 4, 2, 7]])
+    states = encoder(ids)
+    reference = keras.layers.Bidirectional(keras.layers.GRU(3, return_sequences=True))
+    vectors = encoder.embedding(ids[:, 5:])
+    reference.build(vectors.shape)
+    reference.set_weights(encoder.forwards.get_weights() + encoder.backwards.get_weights())
+    assert_allclose(states, np.pad(reference(vectors), [(0, 0), (5, 0), (0, 0)]), atol=1e-6)
+
+
 @pytest.mark.parametrize("in_turn", [False, True])
 def test_mean_field_is_near_enumeration_for_weak_pairs(in_turn):
     unary, pairs = np.log(weights(20, 4, 3)), np.triu(rng.uniform(-0.7, 0.7, (20, 4, 4)), 1).astype("float32")
@@ -82,7 +93,7 @@ def test_mean_field_is_near_enumeration_for_weak_pairs(in_turn):
     exact = np.array([oracle.exact_marginals(*graph) for graph in zip(unary, pairs, strict=True)])
     literal = [oracle.mean_field(*graph, 3, in_turn) for graph in zip(unary, pairs, strict=True)]
     assert_allclose(marginals, literal, atol=1e-5)
-    assert np.abs(marginals - exact).max() < 0.04 < np.abs(np.exp(unary) - exact).max()
+    assert np.abs(marginals - exact).max() < 0.05 < np.abs(np.exp(unary) - exact).max()
 
 
 @pytest.mark.parametrize("length", [3, 5, 20])

@@ -63,10 +63,19 @@ class Batches:
             questions = self.store.question_table[(table["first"] + picks).ravel()]
             return self._batch(chosen, questions, np.repeat(np.arange(images_per_batch), questions_per_image))
 
-        spec = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), batch_at(0))
-        return tf.data.Dataset.from_generator(
-            lambda: map(batch_at, range(2**62)), output_signature=spec
-        ).prefetch(4)
+        first = batch_at(0)
+        arrays = tf.nest.flatten(first)
+
+        def read(step: tf.Tensor) -> Batch:
+            dtypes = [array.dtype for array in arrays]
+            tensors = tf.numpy_function(lambda step: tf.nest.flatten(batch_at(int(step))), [step], dtypes)
+            shaped = [
+                tf.ensure_shape(tensor, array.shape) for tensor, array in zip(tensors, arrays, strict=True)
+            ]
+            return tf.nest.pack_sequence_as(first, shaped)
+
+        # Not `from_generator`, which retunes malloc so that every step's buffers are faulted in afresh.
+        return tf.data.Dataset.counter().map(read).prefetch(4)
 
     def _batch(self, images: np.ndarray, questions: np.ndarray, owner: np.ndarray) -> Batch:
         inputs = {name: values[questions["text"]] for name, values in self._encoded.items()}

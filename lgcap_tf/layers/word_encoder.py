@@ -12,7 +12,7 @@ PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 
 @serializable
 class WordEncoder(Block):
-    """An embedding and a bidirectional GRU: word ids [b, n] to [b, n, 2 * units]."""
+    """An embedding and a bidirectional GRU: word ids [b, n], padded on the left, to [b, n, 2 * units]."""
 
     def __init__(self, vocabulary_size: int, embedding_size: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -20,12 +20,17 @@ class WordEncoder(Block):
             FIRST_WORD + vocabulary_size, embedding_size, keras.initializers.RandomNormal(stddev=1)
         )
         # cuDNN's GRU rejects left padding, blocks XLA, and once exported fails on a CPU server.
-        gru = keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=True)
-        self.gru = keras.layers.Bidirectional(gru)
+        self.forwards, self.backwards = (
+            keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=True) for _ in range(2)
+        )
 
     def call(self, word_ids: Tensor) -> Tensor:
         # Training never meets an unknown word, so it gets zeros instead of an untrained vector.
         known = ops.cast(word_ids >= FIRST_WORD, self.compute_dtype)
         present = word_ids != PADDING
-        states = self.gru(self.embedding(word_ids) * known[..., None], mask=present)
+        vectors = self.embedding(word_ids) * known[..., None]
+        # Unrolled, Keras's `Bidirectional` masks the wrong end of the backward outputs. Read from the right,
+        # the padding comes last and needs no mask.
+        backwards = ops.flip(self.backwards(ops.flip(vectors, axis=1)), axis=1)
+        states = ops.concatenate([self.forwards(vectors, mask=present), backwards], axis=-1)
         return states * ops.cast(present, self.compute_dtype)[..., None]

@@ -42,7 +42,7 @@ class LGCapsule(keras.Model):
         self, stem: str, settings: dict[str, Any], vocabulary_size: int, answers: int, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.stem_name = stem
+        self.stem_name, self.vocabulary_size, self.answers = stem, vocabulary_size, answers
         self.sizes = sizes = msgspec.convert(dict(settings), ModelSettings)
         width, kernel_size, tied_start = sizes.capsule_width, sizes.kernel_size, sizes.tied_start
 
@@ -74,6 +74,15 @@ class LGCapsule(keras.Model):
         ]
         self.norms = [batch_norm() for _ in range(sizes.layers)]
         self.head = layers.AnswerHead(answers, sizes.head_width, sizes.head_hidden, tied_start)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "stem": self.stem_name,
+            "settings": msgspec.to_builtins(self.sizes),
+            "vocabulary_size": self.vocabulary_size,
+            "answers": self.answers,
+        }
 
     def build(self, input_shape: dict[str, tuple[int, ...]]) -> None:
         self.call(

@@ -7,6 +7,9 @@ from keras import ops
 
 from lgcap_tf.layers.common import Tensor
 
+# Under a hard maximum, words lock on to the axes' black and the text's grey, and other cells get no gradient.
+_SOFTNESS = 3.0
+
 
 def answer_loss(logits: Tensor, answers: Tensor) -> Tensor:
     return ops.mean(ops.sparse_categorical_crossentropy(answers, logits, from_logits=True))
@@ -20,7 +23,8 @@ def grounding_loss(keys: Tensor, queries: Tensor, occupied: Tensor, image: Tenso
     (cells, channels), words = keys.shape[1:], queries.shape[1]
     all_keys = ops.reshape(ops.swapaxes(keys, 0, 1), (-1, channels))
     matches = ops.matmul(ops.reshape(queries, (-1, channels)), ops.transpose(all_keys))
-    best = ops.max(ops.reshape(matches, (-1, words, cells, ops.shape(keys)[0])), axis=2)  # [b, n, m]
+    matches = ops.reshape(matches, (-1, words, cells, ops.shape(keys)[0]))  # [b, n, s, m]
+    best = _SOFTNESS * ops.logsumexp(matches / _SOFTNESS, axis=2)
     scores = ops.sum(best * ops.cast(occupied, best.dtype)[..., None], axis=1) / 2
     return answer_loss(scores, image)
 

@@ -30,7 +30,7 @@ model:
   head_width: 128
   head_hidden: 128
 training:
-  steps: 13000
+  steps: 12000
   images_per_batch: 16
   questions_per_image: 8
   learning_rate: 0.003
