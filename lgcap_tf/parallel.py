@@ -11,9 +11,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_on_all_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_on_all_cores(function: Callable[[T], R], items: Iterable[T], at_most: int = 64) -> Iterator[R]:
     """Like `map`. Threads are enough, since TensorFlow and Pillow release the interpreter as they work."""
-    workers = (os.cpu_count() or 1) + 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores + 1, at_most)
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:

@@ -1,4 +1,4 @@
-"""The typed sections of a recipe. docs/recipes.md says what each key means."""
+"""The typed sections of a recipe. docs/training.md says what each key means."""
 
 from typing import Annotated, Literal
 

@@ -9,6 +9,7 @@ import zipfile
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 from PIL import Image
 
@@ -114,7 +115,9 @@ def test_unknown_words_are_reported(preset):
         ([CHART], [QUESTION, " ? "], r"row 1 .*question is empty"),
         ([CHART], ["red " * 12], "12 words; this model takes at most 11"),
         ([CHART], ["red " * 10**6], "longer than 4096 bytes"),
-        ([CHART], [None], "must be text"),
+        ([CHART], [QUESTION, None], "row 1: .*must be text"),
+        ([Image.open(io.BytesIO(CHART.read_bytes()[:2000]))], [QUESTION], "row 0: .*truncated"),
+        ([np.full((4, 4, 3), 255, "uint16")], [QUESTION], "looks like 8 bits"),
         ([CHART, b"text"], [QUESTION] * 2, "row 1: .*not a PNG"),
         ([CHART.read_bytes()[:2000]], [QUESTION], "truncated"),
         ([Image.new("1", (8000, 8000))], [QUESTION], "50 megapixels"),
@@ -157,10 +160,18 @@ def test_the_predict_command(lgcap, tmp_path):
     )
     assert status == 0 and "never seen: now" in out
     assert Image.open(tmp_path / "why.png").format == "PNG"
-    assert lgcap("predict", "figureqa", CHART, QUESTION, "--explain", CHART)[::2] == (
-        2,
-        f"lgcap: error: --explain {CHART} would overwrite the image",
+    status, _, error = lgcap(
+        "predict", "figureqa", tmp_path / "why.png", QUESTION, "--explain", tmp_path / "why.png"
     )
+    assert status == 2 and "would overwrite the image" in error
+
+
+def test_calling_the_model_takes_tensors_and_names_a_bad_row(model, charts):
+    rows = {"image_bytes": tf.constant(charts[:2]), "question": tf.constant([QUESTION] * 2)}
+    call = tf.function(model, autograph=False)
+    assert_allclose(call(rows), model.predict(rows), atol=1e-6)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="question is empty"):
+        call(rows | {"question": tf.constant([QUESTION, ""])})
 
 
 def test_a_fresh_process_prints_the_answer_and_nothing_else(monkeypatch):

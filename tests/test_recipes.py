@@ -29,7 +29,9 @@ def test_a_resolved_recipe_reads_back_the_same(name, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_needs_only_what_it_changes(tmp_path, encoding):
-    (tmp_path / "mine.yaml").write_text("base: tiny\nmodel:\n  layers: 5\n", encoding, newline="\r\n")
+    (tmp_path / "mine.yaml").write_text(
+        "base: tiny\ntraining:\nmodel:\n  layers: 5\n", encoding, newline="\r\n"
+    )
     assert load_recipe("figureqa", str(tmp_path / "mine.yaml")) == load_recipe(
         "figureqa", "tiny", ["layers=5"]
     )
@@ -43,6 +45,7 @@ def test_a_file_needs_only_what_it_changes(tmp_path, encoding):
             "steps=1",
             r"mine\.yaml: unknown recipe key model\.layer; did you mean model\.layers",
         ),
+        ("model: {layers: 2}\nmodel: {skip: no}", "steps=1", "line 2 repeats the key model"),
         ("model: [", "steps=1", r"mine\.yaml: not valid YAML"),
         ("steps: !!python/object/apply:os.getcwd []", "steps=1", "not valid YAML"),
         ("base: tiny", "model.steps=1", r"unknown recipe key model\.steps"),

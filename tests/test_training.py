@@ -28,7 +28,9 @@ def run(official_layout, tmp_path_factory):
 def test_the_run_folder_holds_the_best_model(run, lgcap):
     metrics = json.loads((run / "metrics.json").read_text())
     validated = {
-        entry["step"]: entry["validation_accuracy"] for entry in metrics["history"] if len(entry) == 5
+        entry["step"]: entry["validation_accuracy"]
+        for entry in metrics["history"]
+        if "validation_accuracy" in entry
     }
     assert list(validated) == [30, 60]
     assert [scores["split"] for scores in metrics["scores"]] == ["validation1", "validation2"]
@@ -57,7 +59,8 @@ def test_evaluate_scores_what_the_model_answers(run, official_layout, lgcap):
     assert scores["accuracy"] == pytest.approx(sum(right) / len(right))
     assert scores["by_figure_type"]["pie"] == pytest.approx(sum(pies) / len(pies))
     assert scores["by_type"]["smoothest"] == pytest.approx(sum(smoothest) / len(smoothest))
-    assert 0.5 < scores["parse_agreement"] <= 1 and 0 < scores["uniform_routing_accuracy"] < 1
+    assert scores["parse_agreement_by_layer"][0] > scores["uniform_parse_agreement_by_layer"][0]
+    assert 0 < scores["uniform_routing_accuracy"] < 1
 
 
 def test_predictions_for_a_split_without_answers(run, official_layout, lgcap, tmp_path):
@@ -68,6 +71,7 @@ def test_predictions_for_a_split_without_answers(run, official_layout, lgcap, tm
 
     status, _, error = lgcap("evaluate", run, "--data-dir", folder)
     assert status == 2 and "--predictions" in error
+    assert "must end in .csv" in lgcap("evaluate", run, "--predictions", run / "model.keras")[2]
     assert lgcap("evaluate", run, "--data-dir", folder, "--predictions", tmp_path / "answers.csv")[0] == 0
     rows = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))
     assert [row["question_string"] for row in rows] == ["'=1+1"] + [
@@ -95,7 +99,7 @@ def test_an_answer_that_training_never_had_is_wrong_and_reported(official_layout
 def test_the_paper_recipe_trains_on_one_split_and_holds_out_a_tenth(official_layout, lgcap, tmp_path):
     folder, short = official_layout / "train1", ("--set", "steps=2", "images_per_batch=4")
     assert lgcap(*FIT, "--recipe", "paper", *short, "--data-dir", folder, "--out", tmp_path / "run")[0] == 0
-    scores = json.loads(lgcap("evaluate", tmp_path / "run", "--json")[1])
+    scores = json.loads(lgcap("evaluate", tmp_path / "run", "--data-dir", folder, "--json")[1])
     assert scores["split"] == "the held-out tenth of train1"
     assert 0 < scores["count"] < len(pairs_of(folder)) / 3
 
@@ -110,6 +114,7 @@ def test_bad_input_stops_fit_before_it_makes_a_folder(official_layout, run, lgca
         (("--data-dir", tmp_path / "nowhere"), "nowhere is not a folder"),
         (("--set", "model.depth=3"), "unknown recipe key model.depth"),
         (("--out", run), "never overwritten"),
+        (("--out", run / "recipe.yaml/run"), "not a folder that can be written to"),
     ]:
         status, _, error = lgcap(*FIT, "--recipe", "tiny", "--out", tmp_path / "run", *arguments)
         assert status == 2 and message in error
@@ -118,7 +123,7 @@ def test_bad_input_stops_fit_before_it_makes_a_folder(official_layout, run, lgca
 
 
 def test_a_short_run_learns(lgcap, tmp_path):
-    short = ("train_figures=2500", "validation_figures=100", "worn_share=0", "steps=1500", "decay_share=0.2")
+    short = ("train_figures=2500", "validation_figures=100", "worn_share=0", "steps=1000", "decay_share=0.2")
     status, out, _ = lgcap(*FIT, "--set", *short, "--out", tmp_path / "run")
     scores = json.loads((tmp_path / "run/metrics.json").read_text())["scores"]
     assert status == 0 and "generated validation2" in out and "not beaten" not in out

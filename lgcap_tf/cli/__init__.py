@@ -6,6 +6,7 @@ Modules import TensorFlow inside `run`, so that `--help` is quick.
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -30,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user has chosen for other programs
     try:
         args.run(args)
     except (InputError, OSError) as error:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image", type=Path, metavar="IMAGE")
+    parser.add_argument("image", type=options.path, metavar="IMAGE")
     parser.add_argument("question", metavar="QUESTION")
     parser.add_argument(
         "--address", default="127.0.0.1:8500", metavar="HOST:PORT", help="default: %(default)s"
@@ -39,9 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
     tls = parser.add_argument_group("TLS", "Any of these turns it on. The files are PEM.")
     tls.add_argument("--tls", action="store_true", help="trust the public authorities")
-    tls.add_argument("--ca", type=Path, metavar="FILE", help="trust this authority instead")
-    tls.add_argument("--key", type=Path, metavar="FILE", help="the client's private key")
-    tls.add_argument("--cert", type=Path, metavar="FILE", help="the client's certificate")
+    tls.add_argument("--ca", type=options.path, metavar="FILE", help="trust this authority instead")
+    tls.add_argument("--key", type=options.path, metavar="FILE", help="the client's private key")
+    tls.add_argument("--cert", type=options.path, metavar="FILE", help="the client's certificate")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -22,13 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dataset", choices=options.DATASETS, help="default: the model's")
     options.add_data(parser, without_data_dir="the data that the run was given")
     parser.add_argument("--split", metavar="NAME", help="default: validation1, or the only split")
-    parser.add_argument("--predictions", type=Path, metavar="FILE.csv", help="write each question's answer")
+    parser.add_argument(
+        "--predictions", type=options.path, metavar="FILE.csv", help="write each question's answer"
+    )
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.predictions:
-        options.require_writable(args.predictions)
+        options.require_writable(args.predictions, (".csv",))
     model = lgcap_tf.load(args.model)
     from lgcap_tf.data.batches import Batches
     from lgcap_tf.train.evaluation import Evaluator
@@ -46,7 +48,9 @@ def run(args: argparse.Namespace) -> None:
 
     scores = predictions.scores(provenance.majority_answer) | predictions.agreement()
     if store.answered:
-        scores["uniform_routing_accuracy"] = Evaluator(model, uniform=True)(batches).accuracy
+        uniform = Evaluator(model, uniform=True)(batches)
+        scores["uniform_routing_accuracy"] = uniform.accuracy
+        scores |= {f"uniform_{name}": value for name, value in uniform.agreement().items()}
     if args.json:
         print(json.dumps(scores))
         return
@@ -60,15 +64,14 @@ def _open(args: argparse.Namespace, provenance: Provenance, preprocessor: "Prepr
     from lgcap_tf.data import datasets
     from lgcap_tf.data.store_builder import open_store
 
-    data_dir, folder = args.data_dir, RunFolder(Path(args.model))
-    if not data_dir and not provenance.generated:
-        if not folder.info.is_file():
-            raise InputError(
-                f"{args.model} was trained on files, and only its run folder knows where: give --data-dir"
-            )
-        data_dir = Path(folder.read_info().data_dir or "")
+    folder = RunFolder(options.path(args.model))
+    trained_from = folder.read_info().data_dir if folder.info.is_file() else None
+    if not (args.data_dir or trained_from or provenance.generated):
+        raise InputError(f"{args.model} was trained on files that only its run folder names: give --data-dir")
+    data_dir = args.data_dir or (Path(trained_from) if trained_from else None)
     splits = datasets.find_splits(data_dir, provenance.generator)
-    if not (args.data_dir or args.split or datasets.VALIDATION in splits):
+    own_data = data_dir is not None and str(data_dir.resolve()) == trained_from
+    if own_data and not args.split and datasets.VALIDATION not in splits:
         return open_store(datasets.training_split(splits), preprocessor, args.cache_dir).hold_out()[1]
     return open_store(datasets.named_split(splits, args.split), preprocessor, args.cache_dir)
 
@@ -84,6 +87,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
             )
     print(f"\nAccuracy with routing forced uniform: {scores['uniform_routing_accuracy']:.2%}")
     if scores["parse_agreement"] is not None:
-        shares = ("none" if share is None else f"{share:.2%}" for share in scores["parse_agreement_by_layer"])
-        print(f"Word pairs routed as the parse says: {scores['parse_agreement']:.2%}")
-        print(f"  by layer: {', '.join(shares)}")
+        print("Word pairs routed as the parse says, in all and by layer")
+        for name, prefix in (("routing", ""), ("forced uniform", "uniform_")):
+            shares = [scores[f"{prefix}parse_agreement"], *scores[f"{prefix}parse_agreement_by_layer"]]
+            print(f"  {name:16}", *("   none" if share is None else f"{share:7.1%}" for share in shares))

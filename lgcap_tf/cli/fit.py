@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="such as training.steps=100",
     )
-    parser.add_argument("--out", type=Path, metavar="RUN", help="a new folder (default: runs/DATASET)")
+    parser.add_argument(
+        "--out", type=options.path, metavar="RUN", help="a new folder (default: runs/DATASET)"
+    )
     parser.add_argument(
         "--seed", type=options.whole_number, default=0, help="for the weights and the batches"
     )

@@ -1,7 +1,6 @@
 """Write generated data in the official layout."""
 
 import argparse
-from pathlib import Path
 
 from lgcap_tf.cli import options
 from lgcap_tf.errors import InputError
@@ -9,7 +8,9 @@ from lgcap_tf.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dataset", required=True, choices=options.DATASETS)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new or empty folder")
+    parser.add_argument(
+        "--out", required=True, type=options.path, metavar="DIR", help="a new or empty folder"
+    )
     parser.add_argument(
         "--count",
         type=options.whole_number,

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 DATASETS = ("figureqa",)
 
 
+def path(text: str) -> Path:
+    """The shell leaves the ~ of --out=~/run alone."""
+    return Path(text).expanduser()
+
+
 def whole_number(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 to {2**32 - 1}")
@@ -28,13 +33,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
     parser.add_argument(
         "--data-dir",
-        type=Path,
+        type=path,
         metavar="DIR",
         help=f"a data set's root or one split (default: {without_data_dir})",
     )
     parser.add_argument(
         "--cache-dir",
-        type=Path,
+        type=path,
         default=platformdirs.user_cache_path("lgcap-tf"),
         metavar="DIR",
         help="where preprocessed data is kept (default: %(default)s)",
@@ -64,8 +69,10 @@ def print_score(scores: dict[str, Any]) -> None:
         print(f'  {count:,} counted as wrong: their answer, "{answer}", was not in the training data')
 
 
-def require_writable(file: Path) -> None:
-    """Refuses an output path now, not after the work is done."""
+def require_writable(file: Path, suffixes: tuple[str, ...]) -> None:
+    """Refuses an output path now, not after the work is done. The suffix guards other files."""
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {file}: the name must end in {' or '.join(suffixes)}")
     if file.is_dir():
         raise InputError(f"{file} is a folder: give a file's name")
     if not file.parent.is_dir():

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-from pathlib import Path
 
+from lgcap_tf.cli import options
 from lgcap_tf.errors import InputError
 from lgcap_tf.startup import start_tensorflow
 
@@ -11,7 +11,9 @@ from lgcap_tf.startup import start_tensorflow
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("question", nargs="?", metavar="QUESTION", help="plain text")
-    source.add_argument("--conllu", type=Path, metavar="FILE", help="plain or gzipped; its tokens are kept")
+    source.add_argument(
+        "--conllu", type=options.path, metavar="FILE", help="plain or gzipped; its tokens are kept"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,7 +1,6 @@
 """Answer a question about an image."""
 
 import argparse
-from pathlib import Path
 
 import lgcap_tf
 from lgcap_tf.cli import options
@@ -12,19 +11,17 @@ _PICTURE_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("image", type=Path, metavar="IMAGE")
+    parser.add_argument("image", type=options.path, metavar="IMAGE")
     parser.add_argument("question", metavar="QUESTION")
-    parser.add_argument("--explain", type=Path, metavar="FILE.png", help="draw how the question was routed")
+    parser.add_argument(
+        "--explain", type=options.path, metavar="FILE.png", help="draw how the question was routed"
+    )
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.explain:
-        options.require_writable(args.explain)
-        if args.explain.suffix.lower() not in _PICTURE_FORMATS:
-            raise InputError(
-                f"--explain {args.explain}: the name must end in one of {', '.join(_PICTURE_FORMATS)}"
-            )
+        options.require_writable(args.explain, _PICTURE_FORMATS)
         if args.explain.exists() and args.image.exists() and args.explain.samefile(args.image):
             raise InputError(f"--explain {args.explain} would overwrite the image")
 

@@ -6,13 +6,16 @@ import os
 import signal
 import threading
 import time
-from pathlib import Path
+
+from lgcap_tf.cli import options
 
 _POLL_SECONDS = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("root", type=Path, metavar="DIR", help="a folder that `lgcap export` wrote to")
+    parser.add_argument(
+        "root", type=options.path, metavar="DIR", help="a folder that `lgcap export` wrote to"
+    )
     parser.add_argument("--port", type=_port, default=8500, help="0 takes a free one (default: %(default)s)")
     parser.add_argument(
         "--name", default="lgcap", help="the name that clients ask for (default: %(default)s)"

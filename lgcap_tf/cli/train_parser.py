@@ -2,8 +2,8 @@
 
 import argparse
 import time
-from pathlib import Path
 
+from lgcap_tf.cli import options
 from lgcap_tf.errors import InputError
 from lgcap_tf.startup import start_tensorflow
 
@@ -11,12 +11,14 @@ from lgcap_tf.startup import start_tensorflow
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--treebanks",
-        type=Path,
+        type=options.path,
         required=True,
         metavar="DIR",
         help="holds *train.conllu and *dev.conllu files, plain or gzipped",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the .npz file to write")
+    parser.add_argument(
+        "--out", type=options.path, required=True, metavar="FILE", help="the .npz file to write"
+    )
     parser.add_argument("--epochs", type=int, default=40, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
 

@@ -10,6 +10,7 @@ from lgcap_tf.settings import GeneratorSettings
 from lgcap_tf.synthetic.figures.dataset import SCHEMES, GeneratedSplit
 
 TRAINING, VALIDATION, OTHER_SCHEME = "train1", "validation1", "validation2"
+_FOR_EVALUATION = re.compile(r"(^|[_-])(val(idation)?|test)\d*$", re.IGNORECASE)
 
 
 def find_splits(data_dir: Path | None, generator: GeneratorSettings) -> dict[str, Split]:
@@ -30,7 +31,7 @@ def find_splits(data_dir: Path | None, generator: GeneratorSettings) -> dict[str
 def training_split(splits: dict[str, Split]) -> Split:
     if TRAINING in splits:
         return splits[TRAINING]
-    candidates = [split for name, split in splits.items() if not re.search(r"(validation|test)[12]$", name)]
+    candidates = [split for name, split in splits.items() if not _FOR_EVALUATION.search(name)]
     if len(candidates) != 1:
         raise InputError(
             f"found no {TRAINING} among the splits ({', '.join(splits)}), and validation and test splits "

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -39,7 +39,7 @@ class _Pair(msgspec.Struct, gc=False):
     image_index: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
     question_id: Annotated[int, msgspec.Meta(ge=0, lt=len(QUESTION_TYPES))]
     question_string: str
-    answer: Literal[0, 1] | None = None
+    answer: Annotated[int, msgspec.Meta(ge=0, le=1)] | None = None
 
 
 class _Pairs(msgspec.Struct):

@@ -88,7 +88,8 @@ def _write_texts(file: h5py.File, texts: list[str], split: Split, preprocessor: 
     for refused in np.flatnonzero(errors != b"")[:1]:
         questions = file["question_table"][:]
         number = questions["number"][questions["text"] == refused].min()
-        raise InputError(f"{split.origin}: question {number}: {errors[refused].decode()}")
+        source = split.title if split.generated else split.origin
+        raise InputError(f"{source}: question {number}: {errors[refused].decode()}")
     # HDF5 strings cannot hold NUL, which the tokenizer reads as a space.
     file.create_dataset("texts", data=[text.replace("\0", " ") for text in texts], dtype=h5py.string_dtype())
     file.create_dataset("words", data=words, dtype=h5py.string_dtype())
@@ -105,17 +106,21 @@ class _ImageEncoder:
         self.record = np.dtype([(name, out.dtype.as_numpy_dtype, tuple(out.shape)) for name, out in outputs])
 
     def __call__(self, examples: list[Example]) -> tuple[list[Example], np.ndarray, list[int]]:
-        records = np.empty(len(examples), self.record)
+        records, hashes = np.empty(len(examples), self.record), []
         for row, example in enumerate(examples):
             if isinstance(example.image, Path):
-                features, errors = self._files(tf.constant([image_bytes(example.image)]))
+                content = image_bytes(example.image)
+                features, errors = self._files(tf.constant([content]))
+                hashes.append(zlib.crc32(content))
                 if error := errors.numpy()[0]:
                     raise InputError(f"{example.image}: {error.decode()}")
             else:
-                features = self._pixels(tf.constant(example.image()))
+                pixels = example.image()
+                features = self._pixels(tf.constant(pixels))
+                hashes.append(zlib.crc32(pixels.data))
             for name, feature in features.items():
                 records[name][row : row + 1] = feature.numpy()
-        return examples, records, [zlib.crc32(record.tobytes()) for record in records]
+        return examples, records, hashes
 
 
 def _compile(function: Callable[[tf.Tensor], Any], spec: tf.TensorSpec) -> Any:

@@ -27,6 +27,8 @@ def list_versions(root: Path) -> dict[int, Path]:
 def require_root(root: Path) -> None:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
+    if set("[*?") & set(str(root)):
+        raise InputError(f"TensorFlow cannot load a model from {root}: it reads [, * and ? as wildcards")
     if (root / GRAPH).exists():
         raise InputError(f"{root} is a single SavedModel: give the folder that holds the numbered versions")
 

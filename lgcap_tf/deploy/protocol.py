@@ -21,6 +21,10 @@ class ServingError(OSError):
         super().__init__(message)
         self.code = code
 
+    def __reduce__(self) -> tuple[type, tuple[grpc.StatusCode, str]]:
+        """So that it can come back from a worker process."""
+        return type(self), (self.code, str(self))
+
 
 def predict_request(spec: ModelSpec, columns: Mapping[str, Sequence[bytes]]) -> PredictRequest:
     request = PredictRequest(model_spec=spec)

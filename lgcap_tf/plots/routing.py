@@ -96,7 +96,7 @@ def _draw_tree(axes: Axes, explanation: "Explanation", places: np.ndarray) -> No
             x, y, "o", markersize=14, color=colour, markerfacecolor="white" if pruned else colour, zorder=3
         )
         axes.text(
-            x, -0.32, textwrap.shorten(word, 16, placeholder="…"), ha="center", fontsize=10, parse_math=False
+            x, -0.32, word if len(word) <= 12 else f"{word[:11]}…", ha="center", fontsize=10, parse_math=False
         )
         axes.text(x, -0.5, tag, ha="center", fontsize=7, color="0.45")
         if head:

@@ -1,6 +1,7 @@
 """How one question was routed, as plain arrays."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from lgcap_tf.language.parser import TAGS
 from lgcap_tf.models.diagnostics import gazes
 from lgcap_tf.settings import ImageSettings
 from lgcap_tf.tasks.inputs import ImageLike, image_bytes, question_bytes
+from lgcap_tf.tasks.preprocessor import Tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,17 +53,31 @@ class Explanation:
         return figure
 
 
-def explain(model: "QuestionAnswerer", image: ImageLike, question: str) -> Explanation:
-    (answer,) = model.answer([image], [question])
-    files, text = tf.constant([image_bytes(image)]), question_bytes(question)
+def explainer(model: "QuestionAnswerer") -> Callable[[ImageLike, str], Explanation]:
+    """A function that explains the model's answers, traced once."""
 
-    @tf.function(autograph=False)
-    def look(files: tf.Tensor) -> tuple[Any, ...]:
-        inputs, tree, _ = model.prepare(files, tf.constant([0]), tf.constant([text]))
-        return inputs, tree, _view_files(files, model.preprocessor.image)
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
+    def look(files: tf.Tensor, question: tf.Tensor) -> tuple[Any, ...]:
+        inputs, tree, _ = model.prepare(files, tf.constant([0]), question)
+        return inputs, tree, model.backbone(inputs), _view_files(files, model.preprocessor.image)
 
-    inputs, tree, views = look(files)
-    outputs = model.backbone(inputs)
+    def explain(image: ImageLike, question: str) -> Explanation:
+        (answer,) = model.answer([image], [question])
+        text = question_bytes(question)
+        seen = look(tf.constant([image_bytes(image)]), tf.constant([text]))
+        return _explanation(text.decode(errors="replace"), answer, *seen)
+
+    return explain
+
+
+def _explanation(
+    question: str,
+    answer: "Answer",
+    inputs: dict[str, tf.Tensor],
+    tree: Tree,
+    outputs: dict[str, Any],
+    views: dict[str, tf.Tensor],
+) -> Explanation:
     view = {name: values[0].numpy() for name, values in views.items()}
 
     words = [word.decode() for word in tree.words[0].numpy() if word]
@@ -75,7 +91,7 @@ def explain(model: "QuestionAnswerer", image: ImageLike, question: str) -> Expla
             RoutingLayer(routing if level else routing[real], groups[real], field[:, real], gaze.clip(0, 1))
         )
     return Explanation(
-        question=text.decode(errors="replace"),
+        question=question,
         answer=answer,
         words=words,
         tags=[TAGS[tag] for tag in tree.tags[0, : len(words)]],

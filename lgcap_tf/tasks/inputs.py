@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -34,7 +34,7 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
 
     batch = FileBatch([], [], [])
     for rows in rows_of.values():
-        file = image_bytes(images[rows[0]])
+        file = _for_row(rows[0], image_bytes, images[rows[0]])
         for start in range(0, len(rows), batch_size):
             some = rows[start : start + batch_size]
             if len(batch.rows) + len(some) > batch_size or sum(map(len, batch.files)) > _BATCH_BYTES:
@@ -49,9 +49,10 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
 
 def pair_up(images: Any, questions: Any) -> tuple[list[ImageLike], list[bytes]]:
     """An image and a question for each row. A lone image serves every question."""
-    images, texts = _as_list(images, "images"), list(map(question_bytes, _as_list(questions, "questions")))
+    images, texts = _as_list(images, "images"), _as_list(questions, "questions")
     if len(images) not in (1, len(texts)):
         raise InputError(f"got {len(images)} images for {len(texts)} questions")
+    texts = [_for_row(row, question_bytes, text) for row, text in enumerate(texts)]
     return images * len(texts) if len(images) == 1 else images, texts
 
 
@@ -62,11 +63,20 @@ def raise_refusals(images: Sequence[ImageLike], rows: Iterable[int], errors: Ite
             raise InputError(f"row {row}{named}: {error.decode()}")
 
 
+def _for_row(row: int, convert: Callable[[Any], bytes], value: Any) -> bytes:
+    try:
+        return convert(value)
+    except InputError as error:
+        raise InputError(f"row {row}: {error}") from None
+
+
 def _as_list(values: Any, name: str) -> list[Any]:
     values = values.numpy() if tf.is_tensor(values) else values
     if isinstance(values, str | bytes | os.PathLike | Image.Image) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, even of one item")
-    return list(values)
+    if name == "images" and isinstance(values, np.ndarray) and values.dtype.kind == "S":
+        raise InputError("a NumPy array of dtype S drops a file's last zero bytes: pass a list of bytes")
+    return [value.numpy() if tf.is_tensor(value) else value for value in values]
 
 
 def question_bytes(question: Any) -> bytes:
@@ -80,7 +90,11 @@ def image_bytes(image: ImageLike) -> bytes:
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     if isinstance(image, str | os.PathLike):
-        return _read(Path(image))
+        return _read(Path(image).expanduser())
+    if not isinstance(image, Image.Image) and not hasattr(image, "__array__"):
+        raise InputError(
+            f"an image must be a path, bytes, a Pillow image or an array, not {type(image).__name__}"
+        )
     picture = image if isinstance(image, Image.Image) else _from_array(np.asarray(image))
     if not 0 < picture.width * picture.height <= MAX_PIXELS:
         raise InputError(
@@ -89,7 +103,12 @@ def image_bytes(image: ImageLike) -> bytes:
         )
     if picture.mode in ("I", "F"):
         raise InputError(f"a Pillow image in mode {picture.mode} has no fixed range: convert it to RGB")
-    picture = ImageOps.exif_transpose(picture)
+    try:
+        picture = ImageOps.exif_transpose(picture)
+    except (OSError, ValueError, AssertionError) as error:
+        raise InputError(
+            "the Pillow image cannot be read: its file is truncated, corrupt or closed"
+        ) from error
     file = io.BytesIO()
     (picture if picture.mode.startswith("I;16") else picture.convert("RGBA")).save(
         file, "PNG", compress_level=1
@@ -116,12 +135,14 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
         or pixels.ndim < 2
     ):
         raise InputError(
-            "an image must be a path, bytes, a Pillow image, or an array [height, width] "
-            f"with 1, 3 or 4 channels, not {pixels.dtype} {list(pixels.shape)}"
+            "an image array must be [height, width] with 1, 3 or 4 channels last, "
+            f"not {pixels.dtype} {list(pixels.shape)}"
         )
     white = 1 if pixels.dtype.kind == "f" else 65535 if pixels.dtype == np.uint16 else 255
     if not 0 <= pixels.min() <= pixels.max() <= white:
         raise InputError(
             f"a {pixels.dtype} image must run from 0 to {white}, not {pixels.min()} to {pixels.max()}"
         )
+    if white == 65535 and 0 < pixels.max() <= 255:
+        raise InputError("a uint16 image runs to 65535, but this one looks like 8 bits: convert it to uint8")
     return Image.fromarray((pixels if white == 255 else np.round(pixels * (255 / white))).astype(np.uint8))

@@ -1,8 +1,8 @@
 """A model that answers questions about images, from raw bytes and plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import msgspec
@@ -12,11 +12,9 @@ import tensorflow as tf
 from lgcap_tf.errors import InputError
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.lg_capsule import INPUT_DTYPES, LGCapsule
+from lgcap_tf.tasks.explanation import Explanation, explainer
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
-
-if TYPE_CHECKING:
-    from lgcap_tf.tasks.explanation import Explanation
 
 FORMAT_VERSION = 1
 BATCH_SIZE = 256
@@ -124,13 +122,16 @@ class QuestionAnswerer(keras.Model):
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         outputs = self.serve(inputs["image_bytes"], inputs["question"])
-        with tf.control_dependencies([tf.debugging.assert_equal(outputs["error"], "")]):
+        errors = outputs["error"]
+        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(errors == ""), [errors])]):
             return tf.identity(outputs["probabilities"])
 
     def predict(self, x: Mapping[str, Any], batch_size: int | None = None, verbose: Any = 0) -> np.ndarray:
         """Probabilities [batch, len(labels)] for {"image_bytes": [...], "question": [...]}."""
         if not isinstance(x, Mapping) or set(x) != {"image_bytes", "question"}:
             raise InputError('predict takes a dictionary with the keys "image_bytes" and "question"')
+        if batch_size is not None and batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {batch_size}")
         return self._run(x["image_bytes"], x["question"], batch_size or BATCH_SIZE)[0]
 
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
@@ -140,11 +141,13 @@ class QuestionAnswerer(keras.Model):
             for row, unknown in zip(*self._run(images, questions, BATCH_SIZE), strict=True)
         ]
 
-    def explain(self, image: ImageLike, question: str) -> "Explanation":
+    def explain(self, image: ImageLike, question: str) -> Explanation:
         """How the question's words were routed, layer by layer. Its `plot()` draws the paper's Figure 4."""
-        from lgcap_tf.tasks.explanation import explain
+        return self._explainer(image, question)
 
-        return explain(self, image, question)
+    @cached_property
+    def _explainer(self) -> Callable[[ImageLike, str], Explanation]:
+        return explainer(self)
 
     @cached_property
     def _compiled(self) -> Any:

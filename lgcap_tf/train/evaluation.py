@@ -101,6 +101,7 @@ class Evaluator:
         results = map_on_all_cores(
             lambda batch: (batch.labels, *self._forward(tf.nest.map_structure(tf.constant, batch.inputs))),
             batches.in_order(_QUESTIONS_A_BATCH),
+            at_most=3,  # each batch already spreads over the cores
         )
         truth, predicted, agreeing, pairs = zip(*results, strict=True)
         answers = np.concatenate(predicted), np.concatenate(truth)

@@ -69,8 +69,10 @@ def _open_stores(recipe: Recipe, parser: Parser, data_dir: Path | None, cache_di
         make_preprocessor(recipe, parser, []),
     )
     validations = [splits[name] for name in (datasets.VALIDATION, datasets.OTHER_SCHEME) if name in splits]
-    stores = []
-    for split in (datasets.training_split(splits), *validations):
+    used, stores = [datasets.training_split(splits), *validations], []
+    if data_dir and (unused := [name for name, split in splits.items() if split not in used]):
+        print(f"Not used in training: {', '.join(unused)}", file=sys.stderr)
+    for split in used:
         stores.append(open_store(split, preprocessor, cache_dir))
         if not stores[-1].answered:
             raise InputError(f"{split.origin}: the questions have no `answer`")

@@ -18,6 +18,17 @@ _KEYS = {section.name: section.type.__struct_fields__ for section in msgspec.str
 Sections = dict[str, dict[str, Any]]
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for place, (key, _) in enumerate(node.value):
+            if key.value in keys[:place]:
+                raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+        return super().construct_mapping(node, deep)
+
+
 def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
     """`name` is a shipped recipe or a file. Each of `changes` is `section.key=value`."""
     sections = _read(dataset, name)
@@ -40,12 +51,14 @@ def _read(dataset: str, name: str) -> Sections:
     content = _parse(path.read_bytes(), name)
     if not isinstance(content, dict):
         raise InputError(f"{name}: expected sections such as `model:` and `training:`")
-    base = content.pop("base", None if name in SHIPPED else "fast")
+    base = content.pop("base", None) or (None if name in SHIPPED else "fast")
     if base not in (None, *SHIPPED):
         raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
 
     sections: Sections = _read(dataset, base) if base else {section: {} for section in _KEYS}
     for outer, inner in content.items():
+        if outer in _KEYS and inner is None:
+            continue
         entries = (
             {f"{outer}.{key}": value for key, value in inner.items()}
             if isinstance(inner, dict)
@@ -69,8 +82,8 @@ def _assign(sections: Sections, key: str, value: Any, source: str) -> None:
 
 def _parse(text: str | bytes, source: str) -> Any:
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        return yaml.load(text, _StrictLoader)
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error
 
 

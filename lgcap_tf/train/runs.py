@@ -45,6 +45,9 @@ class RunFolder:
             raise InputError(
                 f"{self.path} already exists, and a run is never overwritten: choose another --out"
             )
+        nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot make {self.path}: {nearest} is not a folder that can be written to")
 
     def start(self, recipe_text: str, data_dir: Path | None, seed: int) -> None:
         self.require_unused()
@@ -76,7 +79,7 @@ class RunFolder:
 
 def model_file(model: str | os.PathLike[str]) -> Path:
     """The `.keras` file of a run folder, a file or a shipped preset."""
-    path, presets = Path(model), {preset.stem: preset for preset in PRESETS.glob("*.keras")}
+    path, presets = Path(model).expanduser(), {preset.stem: preset for preset in PRESETS.glob("*.keras")}
     if path.is_file():
         return path
     if RunFolder(path).model.is_file():
