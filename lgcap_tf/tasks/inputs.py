@@ -59,7 +59,8 @@ def pair_up(images: Any, questions: Any) -> tuple[list[ImageLike], list[bytes]]:
 def raise_refusals(images: Sequence[ImageLike], rows: Iterable[int], errors: Iterable[bytes]) -> None:
     for row, error in zip(rows, errors, strict=True):
         if error:
-            named = f" ({images[row]})" if isinstance(images[row], str | os.PathLike) else ""
+            image = images[row]
+            named = f" ({os.fspath(image)})" if isinstance(image, str | os.PathLike) else ""
             raise InputError(f"row {row}{named}: {error.decode()}")
 
 
