@@ -23,6 +23,7 @@ class WordEncoder(Block):
         self.forwards, self.backwards = (
             keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=True) for _ in range(2)
         )
+        self.forwards.supports_masking = True  # Keras 3.16 applies the mask, but warns that it does not
 
     def call(self, word_ids: Tensor) -> Tensor:
         # Training never meets an unknown word, so it gets zeros instead of an untrained vector.

@@ -48,7 +48,6 @@ class Preprocessor(keras.Layer):
         self.language = msgspec.convert(language, LanguageSettings)
         self.levels, self.parser = levels, parser
         self.vocabulary, self.kept_words = _WordList(vocabulary), _WordList(kept_words)
-        self.trainable = False  # and with it the parser, which loading would otherwise thaw
         self.built = True
 
     def get_config(self) -> dict[str, Any]:

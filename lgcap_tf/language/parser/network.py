@@ -66,6 +66,7 @@ class Parser(keras.layers.Layer):
         depth: int = 3,
         arc_size: int = 112,
         relation_size: int = 64,
+        trainable: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -96,7 +97,7 @@ class Parser(keras.layers.Layer):
         self.as_pair = _dense(2 * width, relation_size, "leaky_relu")
         self.labeller = _dense(relation_size, len(RELATIONS))
         self.built = True
-        self.trainable = kwargs.get("trainable", True)  # Passes the setting on to the layers made above.
+        self.trainable = trainable  # set last, so that it reaches the layers made above
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.sizes}
