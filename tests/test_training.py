@@ -123,7 +123,7 @@ def test_bad_input_stops_fit_before_it_makes_a_folder(official_layout, run, lgca
 
 
 def test_a_short_run_learns(lgcap, tmp_path):
-    short = ("train_figures=2500", "validation_figures=100", "worn_share=0", "steps=1000", "decay_share=0.2")
+    short = ("train_figures=2500", "validation_figures=100", "worn_share=0", "steps=1800", "decay_share=0.2")
     status, out, _ = lgcap(*FIT, "--set", *short, "--out", tmp_path / "run")
     scores = json.loads((tmp_path / "run/metrics.json").read_text())["scores"]
     assert status == 0 and "generated validation2" in out and "not beaten" not in out

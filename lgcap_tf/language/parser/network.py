@@ -66,6 +66,7 @@ class Parser(keras.layers.Layer):
         depth: int = 3,
         arc_size: int = 112,
         relation_size: int = 64,
+        *,
         trainable: bool = True,
         **kwargs: Any,
     ) -> None:
