@@ -20,14 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=options.path, required=True, metavar="FILE", help="the .npz file to write"
     )
     parser.add_argument("--epochs", type=int, default=40, metavar="N", help="default: %(default)s")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--seed", type=options.whole_number, default=0, metavar="N", help="default: %(default)s"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     if args.epochs < 1:
         raise InputError(f"--epochs must be at least 1, not {args.epochs}")
-    if not 0 <= args.seed < 2**32:
-        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {args.seed}")
     if not args.treebanks.is_dir():
         raise InputError(f"{args.treebanks} is not a folder")
     if args.out.is_dir():

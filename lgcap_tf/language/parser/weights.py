@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.files import replacing
 from lgcap_tf.language.parser.network import Parser
 
 FORMAT_VERSION = 1
@@ -14,11 +15,9 @@ FORMAT_VERSION = 1
 def save(parser: Parser, path: Path) -> None:
     """Replaces `path` in one step, so an interrupted run leaves the previous file whole."""
     arrays = [array.astype("float16") if array.dtype.kind == "f" else array for array in parser.get_weights()]
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
+    with replacing(path) as partial, partial.open("wb") as file:
         sizes = list(parser.sizes.values())
         np.savez_compressed(file, *arrays, format_version=FORMAT_VERSION, sizes=sizes)
-    partial.replace(path)
 
 
 def load(path: Path) -> Parser:
