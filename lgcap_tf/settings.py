@@ -70,6 +70,24 @@ class TrainingSettings(Section, frozen=True):
     xla: bool
 
 
+class ObjectSettings(Section, frozen=True):
+    """The generator of 3D objects. The counts are for each category."""
+
+    train_objects: Count
+    train_views: Annotated[int, Meta(ge=1, le=8)]
+    validation_objects: Count
+    test_objects: Count
+    seed: Annotated[int, Meta(ge=0)]
+
+
+class ShapeNetSettings(Section, frozen=True):
+    """What is taken from a ShapeNet folder."""
+
+    categories: Literal["default", "all"]
+    models_per_class: Count | None
+    source: Literal["auto", "screenshots", "renders", "meshes"]
+
+
 class Recipe(Section, frozen=True):
     generator: GeneratorSettings
     image: ImageSettings

@@ -1,7 +1,7 @@
-"""What readers and generators give: images, each with its questions."""
+"""What readers and generators give: images, each with its questions or its class."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +17,21 @@ class Question(NamedTuple):
     answer: str = UNKNOWN
 
 
+Picture = Path | Callable[[], np.ndarray]  # a file, or a function that draws opaque RGBA pixels
+
+
 class Example(NamedTuple):
     number: int  # the data set's own number for the image
-    image: Path | Callable[[], np.ndarray]  # a file, or a function that draws opaque RGBA pixels
+    image: Picture
     questions: Sequence[Question]
     kind: str = UNKNOWN
+    name: str = ""  # what the user knows the image by, where that is not its number
+    group: int | None = None  # a 32-bit hash that views of one object share; by default, the content's
+
+
+def classified(number: int, image: Picture, label: str, name: str, group: int | None = None) -> Example:
+    """An image for a classifier. It has one question, without words, and its class is the answer."""
+    return Example(number, image, [Question(number, "", 0, label)], name=name, group=group)
 
 
 class Examples(NamedTuple):
@@ -32,10 +42,11 @@ class Examples(NamedTuple):
 @dataclass(frozen=True)
 class Split:
     name: str
-    origin: str  # tells this data from any other: the file with its questions, or the generator's settings
+    origin: str  # tells this data from any other: its file or folder, or the generator's settings
     generated: bool
     revision: Callable[[], str]  # a digest that changes whenever the data does
     read: Callable[[], Examples]
+    synsets: Mapping[str, str] = field(default_factory=dict)  # by class, where the data gives WordNet ids
 
     @property
     def title(self) -> str:

@@ -1,0 +1,1 @@
+"""3D models: reading them from files, and rendering their views."""
