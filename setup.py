@@ -15,6 +15,7 @@ setup(
     packages=find_packages(include=["lgcap_tf", "lgcap_tf.*"]),
     package_data={
         "lgcap_tf": ["presets/*"],
+        "lgcap_tf.knowledge": ["*.yaml", "WORDNET_NOTICE"],
         "lgcap_tf.language.parser": ["english.npz", "NOTICE"],
         "lgcap_tf.synthetic.figures": ["colours.csv"],
         "lgcap_tf.train": ["recipes/*/*.yaml"],

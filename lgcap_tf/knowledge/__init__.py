@@ -1,0 +1,1 @@
+"""What the classifier is told about its classes: their parts, from WordNet, and word vectors."""
