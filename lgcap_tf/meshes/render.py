@@ -1,8 +1,13 @@
 """Turntable views of a mesh. Mitsuba finds the face under each pixel, and each face gets one flat shade."""
 
+import io
+import os
+import sys
 import tempfile
+import threading
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import redirect_stderr
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +23,7 @@ _DISTANCE = 4.0  # from the camera to the object's centre, in radii of the objec
 _FILL = 0.95  # of the frame, in the view where the object is largest
 _LIGHT = np.array([-0.45, 0.75, 0.48])  # towards the light: the camera's right, up and back
 _AMBIENT, _DIFFUSE, _SHEEN = 0.42, 0.34, 0.16  # the sheen shapes black; under 1 in all, so white shows
+_IMPORTING, _LLVM_PATH = threading.Lock(), "DRJIT_LIBLLVM_PATH"
 
 
 class Views(NamedTuple):
@@ -49,15 +55,31 @@ def render_views(mesh: Mesh, azimuths: Sequence[float] = AZIMUTHS) -> Views:
     return Views(np.stack(pixels), seen)
 
 
+def scalar_mitsuba() -> Any:
+    """The module `mitsuba.scalar_rgb`, imported in a way that is safe beside TensorFlow."""
+    with _IMPORTING:
+        if "tensorflow" in sys.modules and "drjit" not in sys.modules and _LLVM_PATH not in os.environ:
+            # Dr.Jit loads the system's LLVM if there is one. After TensorFlow's own, that aborts the process
+            # at exit. Scalar variants need none, so we hide it, and Dr.Jit's complaint about that.
+            os.environ[_LLVM_PATH] = "none"
+            try:
+                with redirect_stderr(io.StringIO()):
+                    import_module("drjit")
+            finally:
+                del os.environ[_LLVM_PATH]
+        return import_module("mitsuba.scalar_rgb")
+
+
 def instantiate(description: dict[str, Any]) -> Any:
     """Like `mitsuba.load_dict` under `scalar_rgb`, without setting the variant of the whole process."""
-    import mitsuba.scalar_rgb
+    scalar_mitsuba()
+    from mitsuba import parser
 
-    config = mitsuba.parser.ParserConfig("scalar_rgb")
+    config = parser.ParserConfig("scalar_rgb")
     config.parallel = False
-    state = mitsuba.parser.parse_dict(config, description)
-    mitsuba.parser.transform_all(config, state)
-    return mitsuba.parser.instantiate(config, state)
+    state = parser.parse_dict(config, description)
+    parser.transform_all(config, state)
+    return parser.instantiate(config, state)
 
 
 def _normalised(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
@@ -100,24 +122,22 @@ def _scene(vertices: np.ndarray, faces: np.ndarray) -> Any:
         "property float x\nproperty float y\nproperty float z\n"
         f"element face {len(rows)}\nproperty list uchar uint vertex_indices\nend_header\n"
     )
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "mesh.ply")
-        path.write_bytes(header.encode() + vertices.astype("<f4").tobytes() + rows.tobytes())
+    with tempfile.NamedTemporaryFile(suffix=".ply") as file:
+        file.write(header.encode() + vertices.astype("<f4").tobytes() + rows.tobytes())
+        file.flush()
         # A shape that Python holds would have the integrator take the interpreter lock for every ray.
-        shape = {"type": "ply", "filename": str(path), "face_normals": True}
+        shape = {"type": "ply", "filename": file.name, "face_normals": True}
         return instantiate({"type": "scene", "shape": shape})
 
 
 def _trace(scene: Any, integrator: Any, azimuth: float, half_width: float) -> np.ndarray:
     """The scene's face at the centre of each pixel."""
-    import mitsuba.scalar_rgb as mi
-
     origin = (_DISTANCE * _camera_axes(azimuth)[2]).tolist()
     sensor = instantiate(
         {
             "type": "perspective",
             "fov": float(2 * np.degrees(np.arctan(half_width))),
-            "to_world": mi.ScalarTransform4f().look_at(origin, [0, 0, 0], [0, 1, 0]),
+            "to_world": scalar_mitsuba().ScalarTransform4f().look_at(origin, [0, 0, 0], [0, 1, 0]),
             "film": {"type": "hdrfilm", "width": SIZE, "height": SIZE, "rfilter": {"type": "box"}},
             "sampler": {"type": "stratified", "sample_count": 1, "jitter": False},
         }
