@@ -54,7 +54,11 @@ def _read(lines: Iterable[str], wanted: Collection[str], path: Path) -> dict[str
     vectors: dict[str, np.ndarray] = {}
     width = promised = rows = number = 0
     try:
-        for number, line in enumerate(lines, 1):
+        for line in lines:
+            number += 1
+            if width and line.count(" ") == width and line.partition(" ")[0] not in wanted:
+                rows += 1  # Splitting is most of the work, and this line needs none.
+                continue
             # A token may be or hold any other kind of space.
             fields = list(filter(None, line.rstrip("\n").replace("\t", " ").split(" ")))
             if not fields:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ _POSSESSIONS = re.compile(
 def parts_of(wordnet: "WordNetCorpusReader", whole: "Synset") -> list[str]:
     """Nearest first: its own part meronyms, the nouns of its gloss, then each ancestor's part meronyms."""
     lineage = _lineage(whole)
-    own, *inherited = (_meronyms(wordnet, holder) for holder in lineage)
+    # To WordNet, beef is a part of a cow.
+    domains = _PHYSICAL if whole.lexname() == "noun.food" else _PHYSICAL - {"noun.food"}
+    own, *inherited = (_meronyms(wordnet, holder, domains) for holder in lineage)
     kinds = {_spelled(name) for kind in lineage for name in kind.lemma_names()}
     from_gloss = [word for word in _gloss_nouns(wordnet, whole) if word not in kinds]
-    words = dict.fromkeys([*own, *from_gloss, *(word for words in inherited for word in words)])
-    # WordNet lists "bird", the meat, as a part of a bird.
-    return [word for word in words if word != _spelled(whole.lemma_names()[0])]
+    return [word for word in dict.fromkeys(chain(own, from_gloss, *inherited)) if word != "part"]
 
 
 def _lineage(synset: "Synset") -> list["Synset"]:
@@ -37,11 +37,11 @@ def _lineage(synset: "Synset") -> list["Synset"]:
     return list(dict.fromkeys(kind for kind, _ in nearest_first))
 
 
-def _meronyms(wordnet: "WordNetCorpusReader", holder: "Synset") -> list[str]:
+def _meronyms(wordnet: "WordNetCorpusReader", holder: "Synset", domains: set[str]) -> list[str]:
     """Single words before phrases, and familiar words before rare ones."""
     if holder.name() in _TOO_GENERAL:
         return []
-    parts = [part for part in holder.part_meronyms() if part.lexname() in _PHYSICAL]
+    parts = [part for part in holder.part_meronyms() if part.lexname() in domains]
     words = {_short_name(wordnet, part, holder) for part in parts}
     return sorted(words, key=lambda word: (word.count(" "), -_uses_as_a_thing(wordnet, word), word))
 
@@ -56,12 +56,12 @@ def _short_name(wordnet: "WordNetCorpusReader", part: "Synset", holder: "Synset"
 
 
 def _gloss_nouns(wordnet: "WordNetCorpusReader", whole: "Synset") -> Iterator[str]:
-    kinds = {"noun.artifact"} if whole.lexname() == "noun.artifact" else _LIVING
+    domains = {"noun.artifact"} if whole.lexname() == "noun.artifact" else _LIVING
     for phrase in _POSSESSIONS.findall(whole.definition()):
         nouns = [_as_noun(wordnet, token) for token in re.findall(r"[\w'-]+|,", phrase)]
         for noun, following in pairwise([*nouns, None]):
             # Only the last noun of "foot pedals" is the part.
-            if noun and not following and _can_be_a_part(wordnet, noun, kinds):
+            if noun and not following and _can_be_a_part(wordnet, noun, domains):
                 yield noun
 
 
@@ -75,11 +75,12 @@ def _as_noun(wordnet: "WordNetCorpusReader", token: str) -> str | None:
     return None if rival_uses > _uses(wordnet, noun, "n") else noun
 
 
-def _can_be_a_part(wordnet: "WordNetCorpusReader", noun: str, kinds: set[str]) -> bool:
-    """In some sense, it or what it is a kind of is a part of something."""
-    return any(
-        sense.lexname() in kinds and any(kind.part_holonyms() for kind in (sense, *sense.hypernyms()))
-        for sense in wordnet.synsets(noun, "n")
+def _can_be_a_part(wordnet: "WordNetCorpusReader", noun: str, domains: set[str]) -> bool:
+    """It is not mainly a stuff ("water") or a group ("set"), and in some sense it is a kind of part."""
+    senses = wordnet.synsets(noun, "n")
+    return senses[0].lexname() not in ("noun.substance", "noun.group") and any(
+        sense.lexname() in domains and any(kind.part_holonyms() for kind in (sense, *sense.hypernyms()))
+        for sense in senses
     )
 
 

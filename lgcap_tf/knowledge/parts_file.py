@@ -64,7 +64,7 @@ def _pairs(path: Path) -> list[tuple[yaml.Node, yaml.Node]]:
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     if root is None:
-        return []
+        raise InputError(f"{path} has no classes: {_EXPECTED}")
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}: {_EXPECTED}")
     return root.value

@@ -29,9 +29,9 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
-def describe(wordnet: "WordNetCorpusReader", synset: "Synset", name: str | None = None) -> Sense:
-    """`name` is the word for which `synset` was chosen, if it was not given by its id."""
-    senses = _senses(wordnet, name) if name else {synset: 0}
+def describe(wordnet: "WordNetCorpusReader", synset: "Synset", word: str | None = None) -> Sense:
+    """`word` is the lemma for which `synset` was chosen, if it was not given by its id."""
+    senses = _senses(wordnet, word) if word else {synset: 0}
     rivals = {other.name(): other.definition() for other in _picturable(senses) if other != synset}
     return Sense(
         synset.name(),
@@ -46,25 +46,23 @@ def likeliest_sense(wordnet: "WordNetCorpusReader", name: str) -> Sense | None:
     """The commonest sense that one can picture. WordNet has no "office chair", so that is a chair."""
     words = plain(name).split()
     for start in range(len(words)):
-        if senses := _picturable(_senses(wordnet, " ".join(words[start:]))):
-            sense = describe(wordnet, senses[0], " ".join(words[start:]))
-            return msgspec.structs.replace(sense, rivals=sense.rivals or {}) if start else sense
+        for lemma in _lemmas(wordnet, words[start:]):
+            # The "a" of "class_a" is not a blood group.
+            if (not start or len(lemma) > 2) and (senses := _picturable(_senses(wordnet, lemma))):
+                sense = describe(wordnet, senses[0], lemma)
+                return msgspec.structs.replace(sense, rivals=sense.rivals or {}) if start else sense
     return None
 
 
-def _senses(wordnet: "WordNetCorpusReader", name: str) -> dict["Synset", int]:
-    """Each noun sense of a name or of its singular, and how often WordNet's tagged texts use it so."""
-    for separator in ("_", "-", ""):
-        spelling = name.replace(" ", separator)
-        # Unlike `morphy`, this gives every base form: both "glasses" and "glass".
-        forms = wordnet._morphy(spelling, "n")
-        senses: dict[Synset, int] = {}
-        for form in forms:
-            for lemma in wordnet.lemmas(form, "n"):
-                senses.setdefault(lemma.synset(), lemma.count())
-        if senses:
-            return senses
-    return {}
+def _lemmas(wordnet: "WordNetCorpusReader", words: list[str]) -> list[str]:
+    """The ways in which WordNet spells these words, as typed ("glasses") before singular ("glass")."""
+    # `morphy` would give only the first form.
+    return [form for joint in ("_", "-", "") for form in wordnet._morphy(joint.join(words), "n")]
+
+
+def _senses(wordnet: "WordNetCorpusReader", word: str) -> dict["Synset", int]:
+    """Each noun sense of a lemma, and how often WordNet's tagged texts use it so."""
+    return {lemma.synset(): lemma.count() for lemma in wordnet.lemmas(word, "n")}
 
 
 def _picturable(senses: dict["Synset", int]) -> list["Synset"]:

@@ -1,6 +1,7 @@
 """Fixed word vectors for the parts, from GloVe or from MiniLM's word-piece table."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -73,7 +74,7 @@ def _from_hub(repository: str, name: str, alternative: str) -> Path:
     try:
         return Path(hf_hub_download(repository, name))
     except Exception as error:  # The hub passes on its HTTP client's errors, which share no other base.
-        cause = type(error).__name__
+        cause = textwrap.shorten(str(error.__cause__ or error), 100, placeholder="...")
         raise InputError(
-            f"cannot download {name} from the Hugging Face repository {repository} ({cause}): use {alternative}"
+            f"cannot download {name} from {repository} on the Hugging Face hub ({cause}): use {alternative}"
         ) from error

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 DEBIAN_FOLDER = Path("/usr/share/wordnet")
 HOW_TO_GET = "run `python -m nltk.downloader wordnet` or `apt install wordnet-base`, or give --wordnet DIR"
 
+_LAST_NOUN = "15300051"
 # ImageNet's subsets put a name after the id, as in n02085620-Chihuahua.
 _OFFSET = re.compile(r"n?([0-9]{8})(?:[-_ ].+)?")
 _SENSE_NAME = re.compile(r"(.+)\.n\.([0-9]{1,3})")
@@ -79,7 +80,7 @@ def _database_at(places: Iterable[Path]) -> Path | None:
     for place in map(Path.resolve, places):
         if (place / "data.noun").is_file():
             return place
-        if (archive := Path(f"{str(place).removesuffix('.zip')}.zip")).is_file():
+        if place.stem == "wordnet" and (archive := place.with_suffix(".zip")).is_file():
             return archive
     return None
 
@@ -97,4 +98,7 @@ def _open(database: Path) -> "WordNetCorpusReader":
         raise InputError(f"cannot read WordNet in {database}: {' '.join(str(error).split())}") from error
     if version != "3.0":
         raise InputError(f"{database} holds WordNet {version}, but synset ids are 3.0's: {HOW_TO_GET}")
+    # An id is a position in data.noun, so a cut copy or other line endings lose the last one.
+    if not find_synset(wordnet, _LAST_NOUN):
+        raise InputError(f"the WordNet in {database} is truncated or altered: {HOW_TO_GET}")
     return wordnet

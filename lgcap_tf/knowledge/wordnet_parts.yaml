@@ -11,7 +11,7 @@ bathtub:
   name: bathtub.n.01
   offset: 02808440
   gloss: a relatively large open container that you fill with water and use to wash the body
-  parts: [water, base, brim]
+  parts: [base, brim]
   rivals: null
 bench:
   name: bench.n.01

@@ -33,6 +33,9 @@ class EnglishWordNet(WordNetCorpusReader):
             root = nltk.data.ZipFilePathPointer(str(database), "wordnet/")
         # None would draw a warning that there are no other languages.
         super().__init__(root, omw_reader=False)
+        # nltk opens these on first use. A missing one should fail now.
+        for file in ("data.noun", "data.verb", "data.adv", "cntlist.rev"):
+            self.open(file).close()
 
     def open(self, file: str) -> Any:
         if file == "lexnames":
