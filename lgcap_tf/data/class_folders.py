@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -58,6 +58,7 @@ def find_splits(folder: Path) -> dict[str, Split]:
     if not objects:
         raise InputError(f"found no images or meshes in the class folders of {root}")
 
+    _report_lone_objects(objects)
     _report_leaks(objects)
     return {
         split: make_split(split, f"images {root}", root, things, mesh_folders[split], {})
@@ -83,6 +84,8 @@ def _loose_files(folder: Path) -> list[str]:
 
 
 def _report_loose_files(folder: Path) -> None:
+    if broken := [file.name for file in contents(folder)[1] if not file.exists()]:
+        say(f"Left out, since they are broken links, in {folder}: {listed(broken)}")
     if loose := _loose_files(folder):
         say(f"Left out, since they lie outside any class folder or split, in {folder}: {listed(loose)}")
 
@@ -153,6 +156,14 @@ def _objects(class_folder: Path, label: str) -> list[Object]:
         if examples:
             objects.append(Object(label, examples))
     return objects
+
+
+def _report_lone_objects(objects: dict[str, list[Object]]) -> None:
+    """`cat/images/` is seldom meant as one cat, and would be held out whole or not at all."""
+    training = [] if "val" in objects else objects.get("train", [])
+    counts = Counter(thing.label for thing in training)
+    if lone := [thing.label for thing in training if counts[thing.label] == 1 and len(thing.files) > 1]:
+        say(f"A subfolder counts as one object, so these classes have only one: {listed(lone)}")
 
 
 def _report_leaks(objects: dict[str, list[Object]]) -> None:

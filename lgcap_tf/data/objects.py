@@ -45,7 +45,10 @@ def contents(folder: Path) -> tuple[list[Path], list[Path]]:
         path = folder / entry.name
         if not (path.is_dir() if entry.is_symlink() else entry.is_dir()):
             files.append(path)
-        elif not (entry.is_symlink() and any(map(path.samefile, (folder, *folder.parents)))):
+        elif not (
+            entry.is_symlink()
+            and any(map(path.samefile, (folder, *folder.parents, *folder.resolve().parents)))
+        ):
             folders.append(path)
     return folders, files
 

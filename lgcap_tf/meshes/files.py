@@ -20,6 +20,7 @@ MAX_FACES = 20_000_000  # a scene can repeat a part, so the file's size does not
 GREY = np.full(3, 0.4)  # trimesh's own colour for a face that has none
 
 _TEXTURE_SIDE = 256  # a face takes one sample, which should be an average
+_TWIN_GAP = 2e-5  # of the object's size: far more than float32's rounding, far less than a pixel
 _PLY_HEADER_BYTES = 2**16
 _MAP_OPTIONS = re.compile(r"^(-[a-z]+(\s+(on|off|[-+.\d]+))+\s+)+")  # as in `map_Kd -s 2 2 1 oak.png`
 _TEXTURE_REFERENCE = re.compile(
@@ -36,7 +37,7 @@ def read_mesh(path: Path) -> Mesh:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the mesh file is over the limit of {MAX_BYTES >> 20} MiB")
         with np.errstate(all="ignore"):
-            return _merge(_load(path))
+            return _part_twins(_merge(_load(path)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
@@ -45,6 +46,8 @@ def read_mesh(path: Path) -> Mesh:
         raise
     except Exception as error:  # trimesh's parsers let out whatever bad data runs into
         kind, detail = path.suffix[1:].upper(), " ".join(str(error).split())[:100]
+        if detail == "PLY is unexpected length!":
+            detail = "a binary PLY must be all triangles or all quads"
         raise InputError(f"{path}: the mesh is truncated, corrupt or not {kind} ({detail})") from error
 
 
@@ -82,7 +85,7 @@ def _as_path(reference: str) -> PureWindowsPath:
 
 
 def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
 
 
 def _load(path: Path) -> Any:
@@ -100,7 +103,7 @@ def _load(path: Path) -> Any:
 
 def _prepare_obj(data: bytes) -> bytes:
     """trimesh passes over statements that are indented or use tabs, and trips on comments after them."""
-    text = "\n" + _text(data).replace("\r\n", "\n").replace("\t", " ").replace("\\\n", " ")
+    text = "\n" + _text(data).replace("\t", " ").replace("\\\n", " ")
     text = re.sub(r"\n +", "\n", re.sub(r"#(?<=\s#).*", "", text))
     last = text[text.rfind("\n") :].split()
     if last[:1] in (["v"], ["f"]) and (len(last) < 4 or last[-1].count("/") != last[1].count("/")):
@@ -160,6 +163,8 @@ def _merge(scene: Any) -> Mesh:
     for transform, part in parts:
         # A vertex of a loose line, or of nothing, must not count towards the object's size.
         used, renumbered = np.unique(np.asarray(part.faces), return_inverse=True)
+        if used[0] < 0:
+            raise IndexError(f"a face uses vertex {used[0]}")
         points.append(np.asarray(part.vertices)[used] @ transform[:3, :3].T + transform[:3, 3])
         faces.append(renumbered.reshape(-1, 3) + count)
         colours.append(np.broadcast_to(_face_colours(part), (len(part.faces), 3)))
@@ -173,6 +178,23 @@ def _merge(scene: Any) -> Mesh:
     if not vertices.any():
         raise InputError("the mesh has no size: its vertices coincide, or it is compressed glTF")
     return Mesh(vertices, np.concatenate(faces), np.concatenate(colours, dtype=np.float32))
+
+
+def _part_twins(mesh: Mesh) -> Mesh:
+    """Moves faces that coincide a little to their own fronts, or their colours would mix as speckle.
+
+    ShapeNet, like all that comes from SketchUp, has a face for each side of a surface.
+    """
+    places = (mesh.vertices @ np.array([1, np.e, np.pi]))[mesh.faces]
+    _, place, counts = np.unique(np.sort(places).sum(axis=1), return_inverse=True, return_counts=True)
+    twins = counts[place] > 1
+    corners = mesh.vertices[mesh.faces[twins]].astype(np.float64)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True))
+    moved = (corners + _TWIN_GAP * mesh.vertices.max() * normals[:, None]).reshape(-1, 3)
+    faces = mesh.faces.copy()
+    faces[twins] = len(mesh.vertices) + np.arange(len(moved)).reshape(-1, 3)
+    return Mesh(np.concatenate([mesh.vertices, moved], dtype=np.float32), faces, mesh.colours)
 
 
 def _face_colours(part: Any) -> np.ndarray:
