@@ -8,9 +8,10 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     version="0.1.0",
-    # The code is MIT. The parser's weights, also inside the preset, keep their treebanks' licence.
-    license_expression="MIT AND CC-BY-SA-4.0",
-    license_files=["LICENSE", "lgcap_tf/language/parser/NOTICE"],
+    # The code is MIT. The parser's weights, also inside the preset, keep their treebanks' licence,
+    # and the table of parts keeps WordNet's.
+    license_expression="MIT AND CC-BY-SA-4.0 AND WordNet",
+    license_files=["LICENSE", "lgcap_tf/language/parser/NOTICE", "lgcap_tf/knowledge/WORDNET_NOTICE"],
     python_requires=">=3.11",
     packages=find_packages(include=["lgcap_tf", "lgcap_tf.*"]),
     package_data={

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from lgcap_tf.errors import InputError
 
 if TYPE_CHECKING:
-    from lgcap_tf.tasks import QuestionAnswerer
+    from lgcap_tf.tasks import Task
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "load"]
 
 
-def load(model: str | os.PathLike[str]) -> "QuestionAnswerer":
+def load(model: str | os.PathLike[str]) -> "Task":
     """Loads a run folder, a `.keras` file or a shipped preset (`figureqa`). No code in the file is run."""
     from lgcap_tf.train.runs import model_file
 

@@ -8,14 +8,16 @@ Size = Annotated[int, Meta(ge=1, le=4096)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
-Variant = Literal["none", "unary", "learned", "parser"]  # the rows of Table 4
+Variant = Literal["none", "unary", "learned", "parser"]  # the rows of Cao et al.'s Table 4
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
     """A group of settings that rejects unknown keys."""
 
 
-class GeneratorSettings(Section, frozen=True):
+class FigureSettings(Section, frozen=True):
+    """The generator of figures."""
+
     train_figures: Count
     validation_figures: Count
     question_rounds: Size
@@ -57,17 +59,34 @@ class ModelSettings(Section, frozen=True):
 class TrainingSettings(Section, frozen=True):
     steps: Count
     images_per_batch: Size
-    questions_per_image: Size
     learning_rate: Annotated[float, Meta(gt=0, le=1)]
     beta_2: Annotated[float, Meta(gt=0, lt=1)]
     warmup_steps: Annotated[int, Meta(ge=0)]
     decay_share: Share
     weight_decay: Weight
     l2: Weight
-    grounding: Weight
     validate_every: Count
     patience: Count | None
     xla: bool
+    epochs: Count | None = None
+    pieces: Size = 1
+
+    def __post_init__(self) -> None:
+        if self.images_per_batch % self.pieces:
+            raise ValueError(
+                f"{self.images_per_batch} images_per_batch do not make {self.pieces} equal pieces"
+            )
+
+
+class QuestionTraining(TrainingSettings, frozen=True, kw_only=True):
+    questions_per_image: Size
+    grounding: Weight
+
+
+class ClassifierTraining(TrainingSettings, frozen=True, kw_only=True):
+    reconstruction: Weight
+    shift: Annotated[int, Meta(ge=0, le=256)]
+    mirror: bool
 
 
 class ObjectSettings(Section, frozen=True):
@@ -88,13 +107,67 @@ class ShapeNetSettings(Section, frozen=True):
     source: Literal["auto", "screenshots", "renders", "meshes"]
 
 
-class Recipe(Section, frozen=True):
-    generator: GeneratorSettings
+class SquareSettings(Section, frozen=True):
+    size: Annotated[int, Meta(ge=16, le=512)]
+
+
+class KnowledgeSettings(Section, frozen=True):
+    vectors: str
+    max_parts: Annotated[int, Meta(ge=1, le=1024)]
+
+
+class CapsuleSettings(Section, frozen=True):
+    variant: Literal["capsnet", "two-layer", "word-concat", "attention"]  # the rows of Feng et al.'s Table 1
+    channels: Annotated[tuple[Size, ...], Meta(min_length=1, max_length=32)]
+    strides: tuple[Literal[1, 2, 3, 4], ...]
+    kernel_size: Annotated[int, Meta(ge=1, le=15)]
+    padding: Literal["valid", "same"]
+    batch_norm: bool
+    primary_types: Size
+    primary_width: Size
+    key_width: Size
+    part_width: Size
+    class_width: Size
+    iterations: Annotated[int, Meta(ge=1, le=32)]
+    gamma: Annotated[float, Meta(ge=1)]
+    decoder: bool
+
+    def __post_init__(self) -> None:
+        if len(self.strides) != len(self.channels) + 1:
+            raise ValueError("strides needs one entry more than channels, for the primary capsules")
+
+
+class QuestionRecipe(Section, frozen=True):
+    generator: FigureSettings
     image: ImageSettings
     language: LanguageSettings
     model: ModelSettings
-    training: TrainingSettings
+    training: QuestionTraining
 
     def __post_init__(self) -> None:
         if self.training.grounding and self.image.stem != "colour":
             raise ValueError("the grounding loss needs the colour stem: set training.grounding to 0")
+
+
+class ClassifierRecipe(Section, frozen=True):
+    generator: ObjectSettings
+    shapenet: ShapeNetSettings
+    image: SquareSettings
+    knowledge: KnowledgeSettings
+    model: CapsuleSettings
+    training: ClassifierTraining
+
+    def __post_init__(self) -> None:
+        cells = self.image.size
+        for stride in self.model.strides if self.model.padding == "valid" else ():
+            cells = (cells - self.model.kernel_size) // stride + 1
+        if cells < 1:
+            raise ValueError(f"the convolutions leave nothing of an image.size of {self.image.size}")
+
+
+Recipe = QuestionRecipe | ClassifierRecipe
+RECIPE_TYPES: dict[str, type[Recipe]] = {
+    "figureqa": QuestionRecipe,
+    "shapenet": ClassifierRecipe,
+    "images": ClassifierRecipe,
+}

@@ -14,7 +14,7 @@ from lgcap_tf.synthetic.figures.dataset import GeneratedSplit
 from lgcap_tf.synthetic.figures.drawing import draw
 from lgcap_tf.synthetic.figures.questions import TEMPLATES
 from lgcap_tf.tasks import QuestionAnswerer
-from lgcap_tf.train.fit import make_preprocessor
+from lgcap_tf.train.blueprints import make_preprocessor
 from lgcap_tf.train.recipe_files import load_recipe
 
 

@@ -1,4 +1,4 @@
-"""Ask TensorFlow Serving, or `lgcap serve`, a question about an image."""
+"""Ask TensorFlow Serving, or `lgcap serve`, a question about an image, or for its class."""
 
 import argparse
 import os
@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image", type=options.path, metavar="IMAGE")
-    parser.add_argument("question", metavar="QUESTION")
+    options.add_image_and_question(parser)
     parser.add_argument(
         "--address", default="127.0.0.1:8500", metavar="HOST:PORT", help="default: %(default)s"
     )
@@ -56,7 +55,10 @@ def run(args: argparse.Namespace) -> None:
         retries=args.retries,
         credentials=_credentials(args),
     ) as client:
-        (answer,) = client.answer([args.image], [args.question])
+        images = [args.image]
+        (answer,) = (
+            client.classify(images) if args.question is None else client.answer(images, [args.question])
+        )
     options.print_answer(answer, args.json)
 
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.settings import RECIPE_TYPES
 
 if TYPE_CHECKING:
     from lgcap_tf.tasks import Answer
 
-DATASETS = ("figureqa",)
+DATASETS = tuple(RECIPE_TYPES)
+PICTURE_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 def path(text: str) -> Path:
@@ -46,6 +48,11 @@ def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
     )
 
 
+def add_image_and_question(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", type=path, metavar="IMAGE", help="a classifier also takes a mesh")
+    parser.add_argument("question", nargs="?", metavar="QUESTION", help="none for a classifier")
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
 
@@ -61,8 +68,9 @@ def print_answer(answer: "Answer", as_json: bool) -> None:
 
 
 def print_score(scores: dict[str, Any]) -> None:
+    things = "images" if "confusion" in scores else "questions"
     print(
-        f"{scores['split']}: {scores['accuracy']:.2%} of {scores['count']:,} questions "
+        f"{scores['split']}: {scores['accuracy']:.2%} of {scores['count']:,} {things} "
         f'(always answering "{scores["majority_answer"]}": {scores["majority_accuracy"]:.2%})'
     )
     for answer, count in scores["unseen_answers"].items():

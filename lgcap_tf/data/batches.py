@@ -1,6 +1,6 @@
 """From a store to the backbone's batches: images, each with several of its questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
 NO_LABEL = -1
 _TREES_AT_ONCE = 4096
 
+Augment = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
 
 class Batch(NamedTuple):
     inputs: dict[str, np.ndarray]
@@ -24,17 +26,12 @@ class Batches:
 
     def __init__(self, store: Store, preprocessor: Preprocessor, labels: Sequence[str]) -> None:
         self.store = store
+        places = {spell(label): place for spell in (str.casefold, str) for place, label in enumerate(labels)}
         self._label_of = np.array(
-            [labels.index(a) if a in labels else NO_LABEL for a in store.answers], np.int32
+            [places.get(answer, places.get(answer.casefold(), NO_LABEL)) for answer in store.answers],
+            np.int32,
         )
-        columns = (store.words, store.heads, store.tags)
-        parts = [
-            preprocessor.encode_trees(
-                Tree(*(tf.constant(column[start : start + _TREES_AT_ONCE]) for column in columns))
-            )
-            for start in range(0, len(store.words), _TREES_AT_ONCE)
-        ]
-        self._encoded = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        self._encoded = _encode_trees(store, preprocessor) if store.has_words else {}
 
     def in_order(self, questions_per_batch: int) -> Iterator[Batch]:
         """Every question once, in the order of `store.questions()`."""
@@ -43,7 +40,9 @@ class Batches:
         for some in np.split(images, np.flatnonzero(np.diff(asked // questions_per_batch)) + 1):
             yield self._batch(some, *self.store.questions(some))
 
-    def shuffled(self, images_per_batch: int, questions_per_image: int, seed: int) -> tf.data.Dataset:
+    def shuffled(
+        self, images_per_batch: int, questions_per_image: int, seed: int, augment: Augment | None = None
+    ) -> tf.data.Dataset:
         """Endless batches of one shape. Each depends on the seed and its step alone."""
         images = self.store.images
 
@@ -56,12 +55,18 @@ class Batches:
             chosen = np.array([order(epoch)[place] for epoch, place in places])
             table = self.store.image_table[chosen, None]
             # Evenly spaced from a random start, the picks cover an image's question types.
-            start = np.random.default_rng([seed, 1, step]).integers(table["count"])
+            rng = np.random.default_rng([seed, 1, step])
+            start = rng.integers(table["count"])
             picks = (start + np.arange(questions_per_image) * table["count"] // questions_per_image) % table[
                 "count"
             ]
             questions = self.store.question_table[(table["first"] + picks).ravel()]
-            return self._batch(chosen, questions, np.repeat(np.arange(images_per_batch), questions_per_image))
+            batch = self._batch(
+                chosen, questions, np.repeat(np.arange(images_per_batch), questions_per_image)
+            )
+            if augment:
+                batch.inputs["pixels"] = augment(batch.inputs["pixels"], rng)
+            return batch
 
         first = batch_at(0)
         arrays = tf.nest.flatten(first)
@@ -79,5 +84,17 @@ class Batches:
 
     def _batch(self, images: np.ndarray, questions: np.ndarray, owner: np.ndarray) -> Batch:
         inputs = {name: values[questions["text"]] for name, values in self._encoded.items()}
-        inputs |= self.store.features(images) | {"image": owner.astype(np.int32)}
-        return Batch(inputs, self._label_of[questions["answer"]])
+        if self.store.has_words:
+            inputs["image"] = owner.astype(np.int32)
+        return Batch(inputs | self.store.features(images), self._label_of[questions["answer"]])
+
+
+def _encode_trees(store: Store, preprocessor: Preprocessor) -> dict[str, np.ndarray]:
+    columns = (store.words, store.heads, store.tags)
+    parts = [
+        preprocessor.encode_trees(
+            Tree(*(tf.constant(column[start : start + _TREES_AT_ONCE]) for column in columns))
+        )
+        for start in range(0, len(store.words), _TREES_AT_ONCE)
+    ]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

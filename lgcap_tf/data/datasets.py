@@ -1,48 +1,93 @@
 """The data sets by name, and which of their splits is for what."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from lgcap_tf.data import figureqa
+import msgspec
+
 from lgcap_tf.data.records import Split
 from lgcap_tf.errors import InputError
-from lgcap_tf.settings import GeneratorSettings
-from lgcap_tf.synthetic.figures.dataset import SCHEMES, GeneratedSplit
+from lgcap_tf.settings import FigureSettings, ObjectSettings, ShapeNetSettings
 
-TRAINING, VALIDATION, OTHER_SCHEME = "train1", "validation1", "validation2"
+Splits = dict[str, Split]
+Sections = dict[str, Any]  # a recipe's sections about data, as plain values
+
 _FOR_EVALUATION = re.compile(r"(^|[_-])(val(idation)?|test)\d*$", re.IGNORECASE)
 
 
-def find_splits(data_dir: Path | None, generator: GeneratorSettings) -> dict[str, Split]:
-    """The splits in `data_dir` or, without one, generated splits."""
-    if data_dir is not None:
-        return figureqa.find_splits(data_dir)
-    splits = [
-        GeneratedSplit(name, generator.validation_figures, generator.seed)
-        for name in SCHEMES
-        if name != TRAINING
-    ]
-    training = GeneratedSplit(
-        TRAINING, generator.train_figures, generator.seed, generator.question_rounds, generator.worn_share
-    )
-    return {split.name: split.as_split() for split in (training, *splits)}
+@dataclass(frozen=True)
+class Dataset:
+    read: Callable[[Path, Sections], Splits]
+    generate: Callable[[Sections], Splits]
+    training: str
+    validation: str  # chooses the checkpoint
+    final: str  # is scored once, at the end
+    evaluated: tuple[str, ...]  # `evaluate` takes the first of these that exists
+
+    def find_splits(self, data_dir: Path | None, sections: Sections) -> Splits:
+        """The splits in `data_dir` or, without one, generated splits."""
+        return self.generate(sections) if data_dir is None else self.read(data_dir, sections)
+
+    def training_split(self, splits: Splits) -> Split:
+        if self.training in splits:
+            return splits[self.training]
+        candidates = [split for name, split in splits.items() if not _FOR_EVALUATION.search(name)]
+        if len(candidates) != 1:
+            raise InputError(
+                f"found no {self.training} among the splits ({', '.join(splits)}), and validation and test "
+                "splits are never trained on: give --data-dir the root or the training split's folder"
+            )
+        return candidates[0]
+
+    def named_split(self, splits: Splits, name: str | None) -> Split:
+        """The split called `name`; by default the first of `evaluated`, or the only one."""
+        usual = [split for split in self.evaluated if split in splits]
+        name = name or (next(iter(splits)) if len(splits) == 1 else (usual or self.evaluated)[0])
+        if name not in splits:
+            raise InputError(f"there is no split {name}: choose --split from {', '.join(splits)}")
+        return splits[name]
 
 
-def training_split(splits: dict[str, Split]) -> Split:
-    if TRAINING in splits:
-        return splits[TRAINING]
-    candidates = [split for name, split in splits.items() if not _FOR_EVALUATION.search(name)]
-    if len(candidates) != 1:
-        raise InputError(
-            f"found no {TRAINING} among the splits ({', '.join(splits)}), and validation and test splits "
-            "are never trained on: give --data-dir the data set's root or the training split's folder"
-        )
-    return candidates[0]
+# Each imports its own libraries, so that no data set waits for another's renderer.
 
 
-def named_split(splits: dict[str, Split], name: str | None) -> Split:
-    """The split called `name`; by default the validation split, or the only one."""
-    name = name or (next(iter(splits)) if len(splits) == 1 else VALIDATION)
-    if name not in splits:
-        raise InputError(f"there is no split {name}: choose --split from {', '.join(splits)}")
-    return splits[name]
+def _read_figureqa(folder: Path, _: Sections) -> Splits:
+    from lgcap_tf.data.figureqa import find_splits
+
+    return find_splits(folder)
+
+
+def _read_shapenet(folder: Path, sections: Sections) -> Splits:
+    from lgcap_tf.data.shapenet import find_splits
+
+    return find_splits(folder, msgspec.convert(sections["shapenet"], ShapeNetSettings))
+
+
+def _read_class_folders(folder: Path, _: Sections) -> Splits:
+    from lgcap_tf.data.class_folders import find_splits
+
+    return find_splits(folder)
+
+
+def _generate_figures(sections: Sections) -> Splits:
+    from lgcap_tf.synthetic.figures.dataset import generated_splits
+
+    return generated_splits(msgspec.convert(sections["generator"], FigureSettings))
+
+
+def _generate_objects(sections: Sections) -> Splits:
+    from lgcap_tf.synthetic.objects.dataset import generated_splits
+
+    return generated_splits(msgspec.convert(sections["generator"], ObjectSettings))
+
+
+DATASETS = {
+    "figureqa": Dataset(
+        _read_figureqa, _generate_figures, "train1", "validation1", "validation2", ("validation1",)
+    ),
+    "shapenet": Dataset(_read_shapenet, _generate_objects, "train", "val", "test", ("test", "val")),
+    "images": Dataset(_read_class_folders, _generate_objects, "train", "val", "test", ("test", "val")),
+}

@@ -17,17 +17,18 @@ from lgcap_tf.data.store import FORMAT_VERSION, IMAGE_ROW, QUESTION_ROW, Store
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import digest, replacing, source_digest
 from lgcap_tf.parallel import chunks, map_on_all_cores
+from lgcap_tf.tasks import Preprocessor, SquarePreprocessor
 from lgcap_tf.tasks.inputs import image_bytes
-from lgcap_tf.tasks.preprocessor import Preprocessor
 
-_PREPROCESSING_CODE = ("data", "images", "language", "tasks/preprocessor.py")
+_PREPROCESSING_CODE = ("data", "images", "language", "tasks/preprocessor.py", "tasks/square_preprocessor.py")
 _IMAGES_A_TASK, _QUESTIONS_A_PARSE = 16, 512
 
+AnyPreprocessor = Preprocessor | SquarePreprocessor
 
-def open_store(split: Split, preprocessor: Preprocessor, cache_dir: Path) -> Store:
+
+def open_store(split: Split, preprocessor: AnyPreprocessor, cache_dir: Path) -> Store:
     """The store of `split`. It is rebuilt in place when the data or the preprocessing code has changed."""
-    parser = digest(weight.tobytes() for weight in preprocessor.parser.get_weights())
-    identity = digest([split.origin, repr(preprocessor.image), str(preprocessor.language.max_words), parser])
+    identity = digest([split.origin, *preprocessor.fingerprint()])
     code = source_digest(*(Path(lgcap_tf.__file__).parent / part for part in _PREPROCESSING_CODE))
     revision = f"{FORMAT_VERSION} {code} {split.revision()}"
 
@@ -36,7 +37,9 @@ def open_store(split: Split, preprocessor: Preprocessor, cache_dir: Path) -> Sto
     with FileLock(path.with_suffix(".lock")):
         if _revision_of(path) != revision:
             with replacing(path) as partial, h5py.File(partial, "w") as file:
-                _write_texts(file, _write_examples(file, split, preprocessor), split, preprocessor)
+                texts = _write_examples(file, split, preprocessor)
+                if isinstance(preprocessor, Preprocessor):
+                    _write_texts(file, texts, split, preprocessor)
                 file.attrs["revision"] = revision
         return Store(path, split)
 
@@ -57,12 +60,12 @@ class _Numbering(dict[str, int]):
         return self[key]
 
 
-def _write_examples(file: h5py.File, split: Split, preprocessor: Preprocessor) -> list[str]:
+def _write_examples(file: h5py.File, split: Split, preprocessor: AnyPreprocessor) -> list[str]:
     """Writes all but the parses, and returns the distinct questions."""
     encoder = _ImageEncoder(preprocessor)
     size, examples = split.read()
     images = file.create_dataset("images", (size,), encoder.record, chunks=(1,), compression="lzf")
-    texts, kinds, answers = _Numbering(), _Numbering(), _Numbering()
+    texts, kinds, answers, names = _Numbering(), _Numbering(), _Numbering(), []
     image_table, question_tables, done, asked = np.empty(size, IMAGE_ROW), [], 0, 0
 
     with tqdm(desc=f"preparing {split.title}", total=size, unit=" images", mininterval=1) as progress:
@@ -71,12 +74,14 @@ def _write_examples(file: h5py.File, split: Split, preprocessor: Preprocessor) -
             for example, content_hash in zip(chunk, hashes, strict=True):
                 rows = [(q.number, texts[q.text], q.type_id, answers[q.answer]) for q in example.questions]
                 question_tables.append(np.array(rows, QUESTION_ROW))
-                image_table[done] = example.number, kinds[example.kind], content_hash, asked, len(rows)
+                group = content_hash if example.group is None else example.group
+                image_table[done] = example.number, kinds[example.kind], group, asked, len(rows)
+                names.append(example.name)
                 done, asked = done + 1, asked + len(rows)
             progress.update(len(chunk))
 
     file["image_table"], file["question_table"] = image_table, np.concatenate(question_tables)
-    for name, strings in (("kinds", kinds), ("answers", answers)):
+    for name, strings in (("kinds", kinds), ("answers", answers), ("names", names)):
         file.create_dataset(name, data=list(strings), dtype=h5py.string_dtype())
     return list(texts)
 
@@ -99,7 +104,7 @@ def _write_texts(file: h5py.File, texts: list[str], split: Split, preprocessor: 
 class _ImageEncoder:
     """Examples to their records of stem features, and a hash of each image's content."""
 
-    def __init__(self, preprocessor: Preprocessor) -> None:
+    def __init__(self, preprocessor: AnyPreprocessor) -> None:
         self._pixels = _compile(preprocessor.encode_pixels, tf.TensorSpec([None, None, 4], tf.uint8))
         self._files = _compile(preprocessor.encode_files, tf.TensorSpec([None], tf.string))
         outputs = self._pixels.structured_outputs.items()

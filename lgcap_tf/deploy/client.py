@@ -1,4 +1,4 @@
-"""Asks questions of TensorFlow Serving, or of `lgcap serve`, over gRPC."""
+"""Asks TensorFlow Serving, or `lgcap serve`, over gRPC."""
 
 import ipaddress
 import json
@@ -8,6 +8,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import grpc
+import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
 from tensorflow_serving.apis.model_pb2 import ModelSpec
@@ -21,6 +22,7 @@ from lgcap_tf.images.decode import MAX_BYTES
 from lgcap_tf.tasks import Answer
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import MAX_QUESTION_BYTES
+from lgcap_tf.tasks.views import mean_over_views
 
 MAX_RETRIES = 4  # gRPC's own ceiling
 MAX_TIMEOUT = 86_400
@@ -75,6 +77,22 @@ class Client:
             for row, probability, text, unknown in zip(rows, best, *columns, strict=True):
                 answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
         return [answers[row] for row in range(len(texts))]
+
+    def classify(self, images: Sequence[ImageLike]) -> list[Answer]:
+        """Like `model.classify`. Meshes are rendered here, and their views sent."""
+        labels: list[bytes] = []
+
+        def ask(files: list[bytes]) -> tuple[np.ndarray, Sequence[bytes]]:
+            outputs = self._call(self._predict, predict_request(self._spec, {"image_bytes": files})).outputs
+            probabilities = tf.make_ndarray(outputs["probabilities"])
+            theirs = outputs["labels"].string_val[: probabilities.shape[1]]
+            if labels and labels != theirs:
+                raise ServingError(grpc.StatusCode.ABORTED, "a new version changed the labels: ask again")
+            labels[:] = theirs
+            return probabilities, outputs["error"].string_val
+
+        rows = mean_over_views(ask, images, MAX_ROWS)
+        return [Answer(labels[row.argmax()].decode(), float(row.max()), []) for row in rows]
 
     def versions(self) -> list[int]:
         """The versions of the model that can be asked now."""

@@ -19,12 +19,12 @@ from lgcap_tf import __version__
 from lgcap_tf.deploy import folder
 from lgcap_tf.deploy.protocol import SIGNATURE, predict_request
 from lgcap_tf.errors import InputError
-from lgcap_tf.tasks import QuestionAnswerer
+from lgcap_tf.tasks import Task
 
 Inputs = Mapping[str, tf.TensorSpec]
 
 
-def export(model: QuestionAnswerer, root: Path) -> Path:
+def export(model: Task, root: Path) -> Path:
     """Writes root/<next version>, which appears whole or not at all, and returns its path."""
     inputs = {
         name: tf.TensorSpec([None], tf.string, name) for name in inspect.signature(model.serve).parameters
@@ -43,7 +43,7 @@ def export(model: QuestionAnswerer, root: Path) -> Path:
         return _publish(staged, root)
 
 
-def _write(model: QuestionAnswerer, inputs: Inputs, path: Path) -> None:
+def _write(model: Task, inputs: Inputs, path: Path) -> None:
     # No `track(model)`: the archive finds the weights that the endpoint uses, and would store each twice.
     archive = keras.export.ExportArchive()
     archive.add_endpoint(SIGNATURE, model.serve, list(inputs.values()))

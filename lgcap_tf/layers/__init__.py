@@ -17,9 +17,13 @@ from lgcap_tf.layers.crf_routing import (
     MeanField,
     UnaryPotentials,
 )
+from lgcap_tf.layers.decoder import Decoder
+from lgcap_tf.layers.dynamic_routing import DynamicRouting
 from lgcap_tf.layers.fusion import AttentiveFusion, BilinearFusion
 from lgcap_tf.layers.head import AnswerHead
 from lgcap_tf.layers.outline_encoder import OutlineEncoder, PeerComparison
+from lgcap_tf.layers.part_attention import PartAttention
+from lgcap_tf.layers.primary_capsules import PrimaryCapsules
 from lgcap_tf.layers.word_encoder import WordEncoder
 
 __all__ = [
@@ -30,11 +34,15 @@ __all__ = [
     "CapsuleTransform",
     "ColourStem",
     "ConvStem",
+    "Decoder",
+    "DynamicRouting",
     "LayoutPotentials",
     "LearnedPotentials",
     "MeanField",
     "OutlineEncoder",
+    "PartAttention",
     "PeerComparison",
+    "PrimaryCapsules",
     "UnaryPotentials",
     "WordCapsuleTransform",
     "WordEncoder",

@@ -17,6 +17,11 @@ def batch_norm(**kwargs: Any) -> keras.Layer:
     return keras.layers.BatchNormalization(momentum=0.9, **kwargs)
 
 
+def ink(pixels: Tensor, dtype: str) -> Tensor:
+    """Pixels from 0 to 255 as darkness from 1 to 0, so that zero padding looks like more white paper."""
+    return 1 - ops.cast(pixels, dtype) / 255
+
+
 def tied(spread: float, axes: tuple[int, ...]) -> Callable[..., Tensor]:
     """An initialiser that gives nearly the same values all along `axes`.
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Tensor, batch_norm, serializable
+from lgcap_tf.layers.common import Block, Tensor, batch_norm, ink, serializable
 
 
 @serializable
@@ -19,8 +19,7 @@ class ConvStem(Block):
         self.norms = [batch_norm() for _ in channels]
 
     def call(self, pixels: Tensor, training: bool = False) -> Tensor:
-        # White is 0, so that the zero padding looks like more paper.
-        features = 1 - ops.cast(pixels, self.compute_dtype) / 255
+        features = ink(pixels, self.compute_dtype)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             features = ops.relu(norm(convolution(features), training=training))
         return features

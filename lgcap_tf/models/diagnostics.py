@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from lgcap_tf.layers.common import Tensor
@@ -25,3 +26,11 @@ def gazes(outputs: dict[str, Any]) -> list[Tensor]:
     if "attention" in outputs:
         return [ops.matmul(field, outputs["attention"]) for field in outputs["fields"]]
     return [ops.moveaxis(ops.norm(capsules, axis=-1), -1, 1) for capsules in outputs["capsules"]]
+
+
+def spread_over_pixels(cells: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+    """Shares each cell's value [..., y, x] evenly among the pixels [..., size, size] nearest its centre."""
+    nearest = np.abs((np.arange(size)[:, None] + 0.5) / size - centres).argmin(axis=1)
+    owns = np.eye(len(centres), dtype=cells.dtype)[nearest]  # [pixel, cell]
+    shares = owns / owns.sum(axis=0)
+    return shares @ cells @ shares.T

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 from keras import ops
 
-from lgcap_tf.layers.common import Tensor
+from lgcap_tf.layers.common import Tensor, ink
 
 # Under a hard maximum, words lock on to the axes' black and the text's grey, and other cells get no gradient.
 _SOFTNESS = 3.0
@@ -27,6 +27,18 @@ def grounding_loss(keys: Tensor, queries: Tensor, occupied: Tensor, image: Tenso
     best = _SOFTNESS * ops.logsumexp(matches / _SOFTNESS, axis=2)
     scores = ops.sum(best * ops.cast(occupied, best.dtype)[..., None], axis=1) / 2
     return answer_loss(scores, image)
+
+
+def margin_loss(lengths: Tensor, classes: Tensor) -> Tensor:
+    """Sabour et al.'s Eq. 4: the true class's capsule should be longer than 0.9, and the others under 0.1."""
+    true = ops.one_hot(classes, lengths.shape[1], dtype=lengths.dtype)
+    too_short, too_long = ops.square(ops.relu(0.9 - lengths)), ops.square(ops.relu(lengths - 0.1))
+    return ops.mean(ops.sum(true * too_short + 0.5 * (1 - true) * too_long, axis=1))
+
+
+def reconstruction_loss(redrawn: Tensor, pixels: Tensor) -> Tensor:
+    """The squared error, summed over an image."""
+    return ops.mean(ops.sum(ops.square(redrawn - ink(pixels, redrawn.dtype)), axis=(1, 2, 3)))
 
 
 def l2_penalty(weights: Sequence[keras.Variable]) -> Tensor:

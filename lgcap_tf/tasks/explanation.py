@@ -15,11 +15,12 @@ from lgcap_tf.models.diagnostics import gazes
 from lgcap_tf.settings import ImageSettings
 from lgcap_tf.tasks.inputs import ImageLike, image_bytes, question_bytes
 from lgcap_tf.tasks.preprocessor import Tree
+from lgcap_tf.tasks.task import Answer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lgcap_tf.tasks.question_answerer import Answer, QuestionAnswerer
+    from lgcap_tf.tasks.question_answerer import QuestionAnswerer
 
 _PICTURE, _GAZE = (400, 600), (100, 150)
 
@@ -34,7 +35,7 @@ class RoutingLayer(NamedTuple):
 @dataclass(frozen=True)
 class Explanation:
     question: str
-    answer: "Answer"
+    answer: Answer
     words: list[str]
     tags: list[str]
     heads: list[int]  # counted from 1, with 0 for the root
@@ -72,7 +73,7 @@ def explainer(model: "QuestionAnswerer") -> Callable[[ImageLike, str], Explanati
 
 def _explanation(
     question: str,
-    answer: "Answer",
+    answer: Answer,
     inputs: dict[str, tf.Tensor],
     tree: Tree,
     outputs: dict[str, Any],

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +14,8 @@ from lgcap_tf.errors import InputError
 from lgcap_tf.images.decode import MAX_BYTES, MAX_PIXELS
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+T = TypeVar("T")
 
 _BATCH_BYTES = 2 * MAX_BYTES
 
@@ -34,7 +36,7 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
 
     batch = FileBatch([], [], [])
     for rows in rows_of.values():
-        file = _for_row(rows[0], image_bytes, images[rows[0]])
+        file = for_row(rows[0], image_bytes, images[rows[0]])
         for start in range(0, len(rows), batch_size):
             some = rows[start : start + batch_size]
             if len(batch.rows) + len(some) > batch_size or sum(map(len, batch.files)) > _BATCH_BYTES:
@@ -49,10 +51,10 @@ def batch_by_image(images: Sequence[ImageLike], batch_size: int) -> Iterator[Fil
 
 def pair_up(images: Any, questions: Any) -> tuple[list[ImageLike], list[bytes]]:
     """An image and a question for each row. A lone image serves every question."""
-    images, texts = _as_list(images, "images"), _as_list(questions, "questions")
+    images, texts = as_list(images, "images"), as_list(questions, "questions")
     if len(images) not in (1, len(texts)):
         raise InputError(f"got {len(images)} images for {len(texts)} questions")
-    texts = [_for_row(row, question_bytes, text) for row, text in enumerate(texts)]
+    texts = [for_row(row, question_bytes, text) for row, text in enumerate(texts)]
     return images * len(texts) if len(images) == 1 else images, texts
 
 
@@ -64,14 +66,14 @@ def raise_refusals(images: Sequence[ImageLike], rows: Iterable[int], errors: Ite
             raise InputError(f"row {row}{named}: {error.decode()}")
 
 
-def _for_row(row: int, convert: Callable[[Any], bytes], value: Any) -> bytes:
+def for_row(row: int, convert: Callable[[Any], T], value: Any) -> T:
     try:
         return convert(value)
     except InputError as error:
         raise InputError(f"row {row}: {error}") from None
 
 
-def _as_list(values: Any, name: str) -> list[Any]:
+def as_list(values: Any, name: str) -> list[Any]:
     values = values.numpy() if tf.is_tensor(values) else values
     if isinstance(values, str | bytes | os.PathLike | Image.Image) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, even of one item")

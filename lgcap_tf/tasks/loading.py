@@ -7,17 +7,18 @@ from pathlib import Path
 import keras
 
 from lgcap_tf.errors import InputError
-from lgcap_tf.tasks.question_answerer import FORMAT_VERSION, QuestionAnswerer
+from lgcap_tf.tasks import Classifier, QuestionAnswerer, Task
+from lgcap_tf.tasks.task import FORMAT_VERSION
 
 
-def load_file(path: Path) -> QuestionAnswerer:
+def load_file(path: Path) -> Task:
     try:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("config.json"))
         name, version = saved["registered_name"], saved["config"].get("format_version")
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a .keras model, or is damaged") from error
-    if name != keras.saving.get_registered_name(QuestionAnswerer):
+    if name not in map(keras.saving.get_registered_name, (QuestionAnswerer, Classifier)):
         raise InputError(f"{path} is a Keras model, but not one that lgcap-tf trained")
     if version != FORMAT_VERSION:
         raise InputError(

@@ -64,6 +64,11 @@ class Preprocessor(keras.Layer):
     def from_config(cls, config: dict[str, Any]) -> "Preprocessor":
         return cls(**config | {"parser": keras.saving.deserialize_keras_object(config["parser"])})
 
+    def fingerprint(self) -> list[str | bytes]:
+        """All that a store's content depends on, beside the data and the code."""
+        weights = (weight.tobytes() for weight in self.parser.get_weights())
+        return [repr(self.image), str(self.language.max_words), *weights]
+
     def encode_pixels(self, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         """What the stem reads of one image, given as opaque RGBA."""
         if self.image.stem == "colour":

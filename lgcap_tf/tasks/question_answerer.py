@@ -4,26 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import keras
-import msgspec
 import numpy as np
 import tensorflow as tf
 
-from lgcap_tf.errors import InputError
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.lg_capsule import INPUT_DTYPES, LGCapsule
 from lgcap_tf.tasks.explanation import Explanation, explainer
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
-
-FORMAT_VERSION = 1
-BATCH_SIZE = 256
-
-
-class Answer(NamedTuple):
-    text: str
-    probability: float
-    unknown_words: list[str]
+from lgcap_tf.tasks.task import BATCH_SIZE, Answer, Task
 
 
 class Prepared(NamedTuple):
@@ -33,11 +22,8 @@ class Prepared(NamedTuple):
 
 
 @serializable
-class QuestionAnswerer(keras.Model):
-    """A preprocessor, an LG-Capsule backbone and the answers' labels.
-
-    `provenance` records what the model was trained on; see `lgcap_tf.train.runs.Provenance`.
-    """
+class QuestionAnswerer(Task):
+    """An LG-Capsule network, with its tokenizer, parser and vocabulary."""
 
     def __init__(
         self,
@@ -47,46 +33,18 @@ class QuestionAnswerer(keras.Model):
         provenance: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.preprocessor, self.labels = preprocessor, list(labels)
-        self._provenance = msgspec.json.encode(provenance)
+        super().__init__(labels, provenance, **kwargs)
+        self.preprocessor = preprocessor
         self.backbone = LGCapsule(
             preprocessor.image.stem, settings, len(preprocessor.vocabulary.words), len(labels)
         )
-        self.backbone.build({name: tuple(spec.shape) for name, spec in self.backbone_spec().items()})
-        self.built = True
-
-    @property
-    def provenance(self) -> dict[str, Any] | None:
-        return msgspec.json.decode(self._provenance)
+        self._build_backbone()
 
     def backbone_spec(self) -> dict[str, tf.TensorSpec]:
         words, levels = self.preprocessor.language.max_words, self.preprocessor.levels
         shapes = {"image": [], "word_ids": [words], "occupied": [words], "groups": [levels, words]}
         spec = {name: tf.TensorSpec([None, *shape], INPUT_DTYPES[name]) for name, shape in shapes.items()}
-        blank = self.preprocessor.encode_pixels(tf.zeros([1, 1, 4], tf.uint8))
-        return spec | {
-            name: tf.TensorSpec([None, *value.shape], value.dtype) for name, value in blank.items()
-        }
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "format_version": FORMAT_VERSION,
-            "preprocessor": keras.saving.serialize_keras_object(self.preprocessor),
-            "settings": msgspec.to_builtins(self.backbone.sizes),
-            "labels": list(self.labels),
-            "provenance": self.provenance,
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "QuestionAnswerer":
-        config = dict(config)
-        if (version := config.pop("format_version", None)) != FORMAT_VERSION:
-            raise InputError(
-                f"the model is in format {version}, and this release of lgcap-tf reads {FORMAT_VERSION}"
-            )
-        return cls(**config | {"preprocessor": keras.saving.deserialize_keras_object(config["preprocessor"])})
+        return spec | super().backbone_spec()
 
     def prepare(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> Prepared:
         """Question i is about files[image[i]]. Each file and each distinct question is read once."""
@@ -99,7 +57,7 @@ class QuestionAnswerer(keras.Model):
         return Prepared(features | self.preprocessor.encode_trees(tree) | {"image": image}, tree, errors)
 
     def serve(self, image_bytes: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The SavedModel's signature. A bad row gets a message in `error`, and fails no other row."""
+        """The SavedModel's signature."""
         same_size = tf.debugging.assert_equal(
             tf.size(image_bytes), tf.size(question), "image_bytes and question must have the same length"
         )
@@ -109,30 +67,8 @@ class QuestionAnswerer(keras.Model):
 
     def _respond(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs, tree, errors = self.prepare(files, image, question)
-        good = errors == ""
-        probabilities = tf.where(good[:, None], tf.nn.softmax(self.backbone(inputs)["logits"]), 0.0)
-        labels = tf.constant(list(self.labels))
-        return {
-            "answer": tf.where(good, tf.gather(labels, tf.argmax(probabilities, axis=1)), ""),
-            "probabilities": probabilities,
-            "labels": tf.tile(labels[None], [tf.size(question), 1]),
-            "unknown_words": self.preprocessor.unknown_words(tree.words),
-            "error": errors,
-        }
-
-    def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        outputs = self.serve(inputs["image_bytes"], inputs["question"])
-        errors = outputs["error"]
-        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(errors == ""), [errors])]):
-            return tf.identity(outputs["probabilities"])
-
-    def predict(self, x: Mapping[str, Any], batch_size: int | None = None, verbose: Any = 0) -> np.ndarray:
-        """Probabilities [batch, len(labels)] for {"image_bytes": [...], "question": [...]}."""
-        if not isinstance(x, Mapping) or set(x) != {"image_bytes", "question"}:
-            raise InputError('predict takes a dictionary with the keys "image_bytes" and "question"')
-        if batch_size is not None and batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        return self._run(x["image_bytes"], x["question"], batch_size or BATCH_SIZE)[0]
+        unknown_words = self.preprocessor.unknown_words(tree.words)
+        return self._reply(self.backbone(inputs)["logits"], unknown_words, errors)
 
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
         """Answers each question about its image, or all of them about the only image."""
@@ -153,6 +89,9 @@ class QuestionAnswerer(keras.Model):
     def _compiled(self) -> Any:
         signature = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.string)]
         return tf.function(self._respond, input_signature=signature, autograph=False).get_concrete_function()
+
+    def _probabilities(self, x: Mapping[str, Any], batch_size: int) -> np.ndarray:
+        return self._run(x["image_bytes"], x["question"], batch_size)[0]
 
     def _run(self, images: Any, questions: Any, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
         images, texts = pair_up(images, questions)

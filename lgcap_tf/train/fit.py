@@ -1,7 +1,10 @@
 """One training run, from data to a finished run folder."""
 
+import math
 import sys
 import time
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,101 +14,112 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from lgcap_tf.data import datasets
+from lgcap_tf.data.augment import jitter
 from lgcap_tf.data.batches import Batches
+from lgcap_tf.data.datasets import DATASETS
 from lgcap_tf.data.store import Store
 from lgcap_tf.data.store_builder import open_store
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
-from lgcap_tf.language.parser import Parser, load_builtin
 from lgcap_tf.plots.curves import plot_curves
-from lgcap_tf.settings import Recipe, TrainingSettings
-from lgcap_tf.synthetic.figures.colours import COLOURS
-from lgcap_tf.tasks import Preprocessor, QuestionAnswerer
+from lgcap_tf.settings import ClassifierTraining, QuestionRecipe, QuestionTraining, Recipe
+from lgcap_tf.tasks import Task
+from lgcap_tf.train.blueprints import ClassifierBlueprint, QuestionBlueprint
 from lgcap_tf.train.evaluation import Evaluator
+from lgcap_tf.train.predictions import ClassPredictions, Predictions
 from lgcap_tf.train.recipe_files import recipe_text
 from lgcap_tf.train.runs import Provenance, RunFolder
 from lgcap_tf.train.trainer import Trainer
 
 
-def fit(
-    dataset: str, recipe: Recipe, run: RunFolder, data_dir: Path | None, cache_dir: Path, seed: int
-) -> dict[str, Any]:
-    """Trains a model into `run`, and returns what it writes to metrics.json."""
-    started, parser = time.monotonic(), load_builtin()
+@dataclass(frozen=True)
+class Job:
+    dataset: str
+    recipe: Recipe
+    run: RunFolder
+    data_dir: Path | None
+    cache_dir: Path
+    seed: int
+    parts_file: Path | None = None
+    wordnet_dir: Path | None = None
+
+
+def fit(job: Job) -> dict[str, Any]:
+    """Trains a model into the job's run folder, and returns what it writes to metrics.json."""
+    started, run = time.monotonic(), job.run
+    sections = msgspec.to_builtins(job.recipe)
     # All the data is read first, so that a bad file stops the run before it has a folder.
-    training, *validations = _open_stores(recipe, parser, data_dir, cache_dir)
-    keras.utils.set_random_seed(seed)
-    model, majority_answer = _new_model(dataset, recipe, parser, training)
-    run.start(recipe_text(recipe), data_dir, seed)
+    blueprint, stores = _prepare(job, sections)
+    training = stores[0]
+    answers = training.questions()[0]["answer"]
+    majority_answer = training.answers[np.bincount(answers).argmax()]
+    provenance = Provenance(
+        job.dataset, training.generated, sections["generator"], majority_answer, sections.get("shapenet")
+    )
+    keras.utils.set_random_seed(job.seed)
+    model = blueprint.build(training, msgspec.to_builtins(provenance))
+    run.start(recipe_text(job.recipe), job.data_dir, job.seed)
+    if blueprint.parts_text:
+        run.parts.write_text(blueprint.parts_text, "utf-8")
     print(
-        f"Training {model.backbone.count_params():,} weights on {len(training.images):,} images and "
-        f"{len(training.questions()[0]):,} questions of {training.title}",
+        f"Training {model.backbone.count_params():,} weights on {len(training.images):,} images"
+        f"{f' and {len(answers):,} questions' * training.has_words} of {training.title}",
         file=sys.stderr,
     )
 
     evaluate = Evaluator(model)
-    batches, *scored = (
-        Batches(store, model.preprocessor, model.labels) for store in (training, *validations)
-    )
-    metrics = _train(model, recipe.training, batches, scored[0], evaluate, run, seed)
-    metrics["scores"] = [evaluate(validation).scores(majority_answer) for validation in scored]
+    batches, validation, *others = (Batches(store, model.preprocessor, model.labels) for store in stores)
+    metrics, best = _train(model, job, batches, validation, evaluate)
+    scored = [best, *map(evaluate, others)]
+    metrics["scores"] = [predictions.scores(majority_answer) for predictions in scored]
+    if isinstance(scored[-1], ClassPredictions):
+        scored[-1].plot_confusion(run.confusion)
     metrics["seconds"] = round(time.monotonic() - started)
     run.write_metrics(metrics)
     return metrics
 
 
-def make_preprocessor(recipe: Recipe, parser: Parser, vocabulary: list[str]) -> Preprocessor:
-    colour_words = {word for colour in COLOURS for word in colour.name.lower().split()}
-    kept_words = sorted(colour_words) if recipe.language.keep_colour_words else []
-    image, language = msgspec.to_builtins((recipe.image, recipe.language))
-    return Preprocessor(image, language, recipe.model.layers, parser, vocabulary, kept_words)
-
-
-def _open_stores(recipe: Recipe, parser: Parser, data_dir: Path | None, cache_dir: Path) -> list[Store]:
-    """The training data, the data that chooses the checkpoint, and any other data to report on."""
-    splits, preprocessor = (
-        datasets.find_splits(data_dir, recipe.generator),
-        make_preprocessor(recipe, parser, []),
-    )
-    validations = [splits[name] for name in (datasets.VALIDATION, datasets.OTHER_SCHEME) if name in splits]
-    used, stores = [datasets.training_split(splits), *validations], []
-    if data_dir and (unused := [name for name, split in splits.items() if split not in used]):
+def _prepare(
+    job: Job, sections: dict[str, Any]
+) -> tuple[QuestionBlueprint | ClassifierBlueprint, list[Store]]:
+    """The stores are the training data, the data that chooses the checkpoint, and any other to report on."""
+    dataset = DATASETS[job.dataset]
+    splits = dataset.find_splits(job.data_dir, sections)
+    training = dataset.training_split(splits)
+    used = [training, *(splits[name] for name in (dataset.validation, dataset.final) if name in splits)]
+    if job.data_dir and (unused := [name for name, split in splits.items() if split not in used]):
         print(f"Not used in training: {', '.join(unused)}", file=sys.stderr)
+    blueprint = (
+        QuestionBlueprint(job.recipe)
+        if isinstance(job.recipe, QuestionRecipe)
+        else ClassifierBlueprint(job.recipe, training, job.parts_file, job.wordnet_dir)
+    )
+    stores = []
     for split in used:
-        stores.append(open_store(split, preprocessor, cache_dir))
+        stores.append(open_store(split, blueprint.preprocessor, job.cache_dir))
         if not stores[-1].answered:
             raise InputError(f"{split.origin}: the questions have no `answer`")
-    return stores if datasets.VALIDATION in splits else [*stores[0].hold_out(), *stores[1:]]
+    return blueprint, stores if dataset.validation in splits else [*stores[0].hold_out(), *stores[1:]]
 
 
-def _new_model(dataset: str, recipe: Recipe, parser: Parser, training: Store) -> tuple[QuestionAnswerer, str]:
-    """An untrained model with the training data's words and answers, and the commonest of those answers."""
-    questions, _ = training.questions()
-    words = set(training.words[np.unique(questions["text"])].ravel()) - {b""}
-    counts = np.bincount(questions["answer"], minlength=len(training.answers))
-    majority_answer = training.answers[counts.argmax()]
-    model = QuestionAnswerer(
-        make_preprocessor(recipe, parser, sorted(word.decode() for word in words)),
-        msgspec.to_builtins(recipe.model),
-        sorted(training.answers[counts > 0]),
-        msgspec.to_builtins(Provenance(dataset, training.generated, recipe.generator, majority_answer)),
-    )
-    return model, majority_answer
+def _training_batches(
+    training: Batches, settings: QuestionTraining | ClassifierTraining, seed: int
+) -> tf.data.Dataset:
+    images = settings.images_per_batch // settings.pieces
+    if isinstance(settings, QuestionTraining):
+        return training.shuffled(images, settings.questions_per_image, seed)
+    return training.shuffled(images, 1, seed, partial(jitter, shift=settings.shift, mirror=settings.mirror))
 
 
 def _train(
-    model: QuestionAnswerer,
-    settings: TrainingSettings,
-    training: Batches,
-    validation: Batches,
-    evaluate: Evaluator,
-    run: RunFolder,
-    seed: int,
-) -> dict[str, Any]:
+    model: Task, job: Job, training: Batches, validation: Batches, evaluate: Evaluator
+) -> tuple[dict[str, Any], Predictions]:
     """Saves the model whenever it is the best so far, and leaves it with those weights."""
+    settings, run = job.recipe.training, job.run
+    if settings.epochs:
+        steps = math.ceil(settings.epochs * len(training.store.images) / settings.images_per_batch)
+        settings = msgspec.structs.replace(settings, steps=min(steps, settings.steps))
     trainer, logs = Trainer(model.backbone, settings), tf.summary.create_file_writer(str(run.logs))
-    batches = training.shuffled(settings.images_per_batch, settings.questions_per_image, seed)
     metrics: dict[str, Any] = {
         "training_data": training.store.title,
         "validation_data": validation.store.title,
@@ -116,33 +130,35 @@ def _train(
     with tqdm(
         desc="training", total=settings.steps, unit=" steps", mininterval=1, smoothing=0.02
     ) as progress:
-        for step, means in trainer.train(batches, progress):
-            validated = trainer.validation_is_due(step)
-            if validated:
-                means["validation_accuracy"] = evaluate(validation).accuracy
-                shown[validation.store.title] = f"{means['validation_accuracy']:.1%}"
+        for step, means in trainer.train(_training_batches(training, settings, job.seed), progress):
+            predictions = evaluate(validation) if trainer.validation_is_due(step) else None
+            if predictions:
+                means["validation_accuracy"] = predictions.accuracy
+                shown[validation.store.title] = f"{predictions.accuracy:.1%}"
             history.append({"step": step, **means})
-            progress.set_postfix(shown | {"loss": f"{means['answer_loss']:.3f}"}, refresh=False)
+            loss = means.get("answer_loss", means.get("margin_loss"))
+            progress.set_postfix(shown | {"loss": f"{loss:.3f}"}, refresh=False)
             with logs.as_default(step):
                 for name, value in means.items():
                     tf.summary.scalar(f"{'generated/' * training.store.generated}{name}", value)
-            if not validated:
+            if not predictions:
                 continue
 
-            stale += 1
-            if means["validation_accuracy"] > best_accuracy:
-                best_accuracy, best_weights, stale = (
-                    means["validation_accuracy"],
+            stale = 0 if predictions.accuracy > best_accuracy else stale + 1
+            # A small validation set often ties, and then the model that has trained longer is the better bet.
+            if predictions.accuracy >= best_accuracy:
+                best, best_accuracy, best_weights = (
+                    predictions,
+                    predictions.accuracy,
                     model.backbone.get_weights(),
-                    0,
                 )
                 metrics["best_step"] = step
-                with replacing(run.model) as partial:
-                    model.save(partial)
+                with replacing(run.model) as partial_file:
+                    model.save(partial_file)
             run.write_metrics(metrics)
             plot_curves(metrics, run.curves)
             if stale == settings.patience:
                 break
     logs.close()
     model.backbone.set_weights(best_weights)
-    return metrics
+    return metrics, best

@@ -9,11 +9,10 @@ import msgspec
 import yaml
 
 from lgcap_tf.errors import InputError
-from lgcap_tf.settings import Recipe
+from lgcap_tf.settings import RECIPE_TYPES, Recipe
 
 SHIPPED = ("fast", "paper", "tiny")
 _FOLDER = Path(__file__).parent / "recipes"
-_KEYS = {section.name: section.type.__struct_fields__ for section in msgspec.structs.fields(Recipe)}
 
 Sections = dict[str, dict[str, Any]]
 
@@ -36,8 +35,8 @@ def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
         key, equals, value = (part.strip() for part in change.partition("="))
         if not equals:
             raise InputError(f"--set {change}: expected KEY=VALUE, such as training.steps=100")
-        _assign(sections, key, _parse(value, f"--set {change}"), "--set")
-    return _checked(sections, f"recipe {name} with --set" if changes else f"recipe {name}")
+        _assign(dataset, sections, key, _parse(value, f"--set {change}"), "--set")
+    return _checked(dataset, sections, f"recipe {name} with --set" if changes else f"recipe {name}")
 
 
 def recipe_text(recipe: Recipe) -> str:
@@ -51,13 +50,16 @@ def _read(dataset: str, name: str) -> Sections:
     content = _parse(path.read_bytes(), name)
     if not isinstance(content, dict):
         raise InputError(f"{name}: expected sections such as `model:` and `training:`")
-    base = content.pop("base", None) or (None if name in SHIPPED else "fast")
-    if base not in (None, *SHIPPED):
+    if name in SHIPPED and "base" not in content:
+        return content
+    # A base can be another data set's, as in shapenet/fast.
+    owner, _, base = str(content.pop("base", None) or "fast").rpartition("/")
+    if base not in SHIPPED or RECIPE_TYPES.get(owner or dataset) is not RECIPE_TYPES[dataset]:
         raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
 
-    sections: Sections = _read(dataset, base) if base else {section: {} for section in _KEYS}
+    sections = _read(owner or dataset, base)
     for outer, inner in content.items():
-        if outer in _KEYS and inner is None:
+        if outer in sections and inner is None:
             continue
         entries = (
             {f"{outer}.{key}": value for key, value in inner.items()}
@@ -65,17 +67,19 @@ def _read(dataset: str, name: str) -> Sections:
             else {outer: inner}
         )
         for key, value in entries.items():
-            _assign(sections, str(key), value, name)
+            _assign(dataset, sections, str(key), value, name)
     return sections
 
 
-def _assign(sections: Sections, key: str, value: Any, source: str) -> None:
+def _assign(dataset: str, sections: Sections, key: str, value: Any, source: str) -> None:
     """No two sections share a key, so the section may be left out."""
-    for section, keys in _KEYS.items():
+    fields = msgspec.structs.fields(RECIPE_TYPES[dataset])
+    keys_of = {section.name: section.type.__struct_fields__ for section in fields}
+    for section, keys in keys_of.items():
         if (name := key.removeprefix(f"{section}.")) in keys:
             sections[section][name] = value
             return
-    known = [f"{section}.{name}" for section, keys in _KEYS.items() for name in keys]
+    known = [f"{section}.{name}" for section, keys in keys_of.items() for name in keys]
     hint = "".join(f"; did you mean {match}?" for match in get_close_matches(key, known, n=1))
     raise InputError(f"{source}: unknown recipe key {key}{hint}")
 
@@ -87,9 +91,9 @@ def _parse(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def _checked(sections: Sections, source: str) -> Recipe:
+def _checked(dataset: str, sections: Sections, source: str) -> Recipe:
     try:
         # Not strict, because YAML reads 1e-3 as a string.
-        return msgspec.convert(sections, Recipe, strict=False)
+        return msgspec.convert(sections, RECIPE_TYPES[dataset], strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{source}: {str(error).replace('$.', '')}") from error

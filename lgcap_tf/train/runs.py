@@ -9,7 +9,6 @@ import msgspec
 
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
-from lgcap_tf.settings import GeneratorSettings
 
 FORMAT_VERSION = 1
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -20,8 +19,9 @@ class Provenance(msgspec.Struct):
 
     dataset: str
     generated: bool
-    generator: GeneratorSettings
+    generator: dict[str, Any]  # the recipe's section, like `shapenet`
     majority_answer: str
+    shapenet: dict[str, Any] | None = None
 
 
 class RunInfo(msgspec.Struct):
@@ -39,6 +39,7 @@ class RunFolder:
             path / "curves.png",
             path / "tensorboard",
         )
+        self.parts, self.confusion = path / "parts.yaml", path / "confusion.png"
 
     def require_unused(self) -> None:
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):

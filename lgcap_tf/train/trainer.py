@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from lgcap_tf.data.batches import Batch
 from lgcap_tf.errors import InputError
-from lgcap_tf.models.losses import answer_loss, grounding_loss, l2_penalty
-from lgcap_tf.settings import TrainingSettings
+from lgcap_tf.models.losses import l2_penalty
+from lgcap_tf.settings import ClassifierTraining, QuestionTraining, TrainingSettings
+from lgcap_tf.train.objectives import class_losses, question_losses
 
 _STEPS_A_REPORT = 50
 
@@ -36,19 +37,22 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
 
 
 class Trainer:
-    def __init__(self, backbone: keras.Model, settings: TrainingSettings) -> None:
+    def __init__(self, backbone: keras.Model, settings: QuestionTraining | ClassifierTraining) -> None:
         self.backbone, self.settings = backbone, settings
         self.optimizer = keras.optimizers.Adam(
-            Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
+            Trapezoid(settings),
+            beta_2=settings.beta_2,
+            weight_decay=settings.weight_decay or None,
+            gradient_accumulation_steps=settings.pieces if settings.pieces > 1 else None,
         )
         self.optimizer.build(backbone.trainable_variables)
         self.step = tf.function(self._step, jit_compile=settings.xla, autograph=False)
 
     def train(self, batches: tf.data.Dataset, progress: tqdm) -> Iterator[Report]:
         """Takes every step, and reports now and then: always when validation is due, and at the end."""
-        recent = []
-        for step, batch in zip(range(1, self.settings.steps + 1), batches, strict=False):
-            recent.append(self.step(batch))
+        recent, pieces = [], iter(batches)
+        for step in range(1, self.settings.steps + 1):
+            recent += [self.step(next(pieces)) for _ in range(self.settings.pieces)]
             progress.update()
             if step % _STEPS_A_REPORT == 0 or self.validation_is_due(step):
                 means = {name: float(np.mean([metrics[name] for metrics in recent])) for name in recent[0]}
@@ -64,16 +68,17 @@ class Trainer:
 
     def losses(self, batch: Batch) -> tuple[tf.Tensor, dict[str, Any]]:
         """What is minimised, and what is reported."""
-        inputs, labels = batch
-        outputs = self.backbone(inputs, training=True)
-        correct = tf.argmax(outputs["logits"], axis=1, output_type=labels.dtype) == labels
-        total = answer_loss(outputs["logits"], labels)
-        metrics = {"answer_loss": total, "accuracy": tf.reduce_mean(tf.cast(correct, tf.float32))}
-        if self.settings.grounding:
-            grounding = grounding_loss(
-                outputs["keys"], outputs["queries"], inputs["occupied"], inputs["image"]
-            )
-            total, metrics["grounding_loss"] = total + self.settings.grounding * grounding, grounding
+        outputs = self.backbone(batch.inputs, training=True)
+        losses = (
+            question_losses(batch, outputs, self.settings)
+            if isinstance(self.settings, QuestionTraining)
+            else class_losses(batch, outputs, self.settings, self.backbone)
+        )
+        correct = tf.argmax(outputs["logits"], axis=1, output_type=batch.labels.dtype) == batch.labels
+        total, metrics = (
+            sum(losses.values()),
+            losses | {"accuracy": tf.reduce_mean(tf.cast(correct, tf.float32))},
+        )
         if self.settings.l2:
             total += self.settings.l2 * l2_penalty(self.backbone.trainable_variables)
         return total, metrics

@@ -16,6 +16,7 @@ from lgcap_tf.data.figureqa import ANNOTATIONS_FILE, LABELS, QUESTIONS_FILE
 from lgcap_tf.data.records import UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.files import source_digest
 from lgcap_tf.parallel import map_on_all_cores
+from lgcap_tf.settings import FigureSettings
 from lgcap_tf.synthetic.figures.drawing import draw
 from lgcap_tf.synthetic.figures.questions import Fact, Questioner
 from lgcap_tf.synthetic.figures.sampling import CURVE_KINDS, KINDS, Figure, sample_figure
@@ -44,7 +45,7 @@ class GeneratedSplit:
             yield figure, facts
 
     def as_split(self) -> Split:
-        revision = partial(source_digest, Path(__file__).parents[1])
+        revision = partial(source_digest, Path(__file__).parent, Path(__file__).parents[1] / "wear.py")
         return Split(self.name, repr(self), True, revision, lambda: Examples(self.count, self._examples()))
 
     def write(self, root: Path) -> None:
@@ -100,6 +101,20 @@ class GeneratedSplit:
         for key, (name, colour_id, rgb) in zip(("color1", "color2"), described, strict=False):
             pair |= {f"{key}_name": name, f"{key}_id": colour_id, f"{key}_rgb": rgb}
         return pair | {"answer": int(fact.answer)} if self._answered else pair
+
+
+def generated_splits(settings: FigureSettings) -> dict[str, Split]:
+    training = GeneratedSplit(
+        "train1", settings.train_figures, settings.seed, settings.question_rounds, settings.worn_share
+    )
+    others = (GeneratedSplit(name, settings.validation_figures, settings.seed) for name in list(SCHEMES)[1:])
+    return {split.name: split.as_split() for split in (training, *others)}
+
+
+def write_splits(root: Path, count: int, seed: int) -> None:
+    """`count` training figures, and a fifth as many in each other split."""
+    for name in SCHEMES:
+        GeneratedSplit(name, count if name == "train1" else max(count // 5, len(KINDS)), seed).write(root)
 
 
 def _annotation(index: int, figure: Figure) -> dict[str, Any]:

@@ -1,0 +1,60 @@
+"""What a classifier's part words saw in one image, as plain arrays."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tensorflow as tf
+
+from lgcap_tf.errors import InputError
+from lgcap_tf.models.diagnostics import spread_over_pixels
+from lgcap_tf.tasks.inputs import ImageLike
+from lgcap_tf.tasks.task import Answer
+from lgcap_tf.tasks.views import view_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lgcap_tf.tasks.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class PartsExplanation:
+    answer: Answer
+    labels: list[str]
+    words: list[str]
+    parts: list[str]  # the answer's own, nearest first
+    attention: np.ndarray  # [word, y, x] over `picture`; each word's sums to 1
+    routing: np.ndarray  # [word, label]; each word's sums to 1
+    picture: np.ndarray  # the RGB square that the model saw
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """The attention and the routing of the answer's parts, saved to `path` if one is given."""
+        from lgcap_tf.plots.parts import plot_parts
+
+        figure = plot_parts(self)
+        if path is not None:
+            figure.savefig(path)
+        return figure
+
+
+def explain(model: "Classifier", image: ImageLike) -> PartsExplanation:
+    """Of a mesh, it explains the view that is surest of the answer."""
+    if (variant := model.backbone.sizes.variant) != "attention":
+        raise InputError(f"only the attention variant looks for parts by name, and this model is {variant}")
+    (answer,) = model.classify([image])
+    files = view_files(image)
+    surest = model.predict({"image_bytes": files})[:, model.labels.index(answer.text)].argmax()
+    features, _ = model.preprocessor.encode_files(tf.constant([files[surest]]))
+    outputs, size = model.backbone(features), model.preprocessor.size
+    centres = model.backbone.primary.cell_centres(size)
+    return PartsExplanation(
+        answer=answer,
+        labels=list(model.labels),
+        words=list(model.part_words),
+        parts=model.parts[answer.text],
+        attention=spread_over_pixels(outputs["attention"][0].numpy(), centres, size),
+        routing=outputs["routing"][0].numpy().T,
+        picture=features["pixels"][0].numpy(),
+    )

@@ -1,0 +1,96 @@
+"""How each model family gets from a recipe and its training data to an untrained model."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lgcap_tf.data.records import Split
+from lgcap_tf.data.store import Store
+from lgcap_tf.errors import InputError
+from lgcap_tf.knowledge.parts import find_parts
+from lgcap_tf.knowledge.vectors import word_vectors
+from lgcap_tf.language.parser import Parser, load_builtin
+from lgcap_tf.settings import ClassifierRecipe, QuestionRecipe
+from lgcap_tf.synthetic.figures.colours import COLOURS
+from lgcap_tf.tasks import Classifier, Preprocessor, QuestionAnswerer, SquarePreprocessor
+
+MAX_CLASSES = 2000
+_STRICT = 10  # above this gamma, a part sends other classes under a ten-thousandth of its vote
+
+
+class QuestionBlueprint:
+    def __init__(self, recipe: QuestionRecipe) -> None:
+        self.recipe, self.preprocessor = recipe, make_preprocessor(recipe, load_builtin(), [])
+        self.parts_text = None
+
+    def build(self, training: Store, provenance: dict[str, Any]) -> QuestionAnswerer:
+        """The words and the answers are the training data's."""
+        questions, _ = training.questions()
+        words = set(training.words[np.unique(questions["text"])].ravel()) - {b""}
+        return QuestionAnswerer(
+            make_preprocessor(self.recipe, self.preprocessor.parser, sorted(word.decode() for word in words)),
+            msgspec.to_builtins(self.recipe.model),
+            sorted(training.answers[np.unique(questions["answer"])]),
+            provenance,
+        )
+
+
+def make_preprocessor(recipe: QuestionRecipe, parser: Parser, vocabulary: list[str]) -> Preprocessor:
+    colour_words = {word for colour in COLOURS for word in colour.name.lower().split()}
+    kept_words = sorted(colour_words) if recipe.language.keep_colour_words else []
+    image, language = msgspec.to_builtins((recipe.image, recipe.language))
+    return Preprocessor(image, language, recipe.model.layers, parser, vocabulary, kept_words)
+
+
+class ClassifierBlueprint:
+    """Finds the parts and their vectors at once, so that a mistake shows before anything is rendered."""
+
+    def __init__(
+        self, recipe: ClassifierRecipe, training: Split, parts_file: Path | None, wordnet_dir: Path | None
+    ) -> None:
+        self.recipe, self.preprocessor = recipe, SquarePreprocessor(recipe.image.size)
+        classes = sorted({example.questions[0].answer for example in training.read().items})
+        if len(classes) > MAX_CLASSES:
+            raise InputError(f"{training.title} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
+        if len(classes) == 1:
+            print(f"There is only one class, {classes[0]}, so the model will always name it", file=sys.stderr)
+        self.parts: dict[str, list[str]] = {name: [] for name in classes}
+        self.vectors: dict[str, np.ndarray] = {}
+        self.parts_text: str | None = None
+        if recipe.model.variant != "capsnet":
+            self._learn_parts(training, parts_file, wordnet_dir)
+
+    def build(self, _: Store, provenance: dict[str, Any]) -> Classifier:
+        size = len(next(iter(self.vectors.values()), []))
+        settings = msgspec.to_builtins(self.recipe.model)
+        model = Classifier(
+            self.preprocessor, settings, list(self.parts), list(self.parts.values()), size, provenance
+        )
+        if self.vectors:
+            model.backbone.set_word_vectors(np.stack([self.vectors[word] for word in model.part_words]))
+        return model
+
+    def _learn_parts(self, training: Split, parts_file: Path | None, wordnet_dir: Path | None) -> None:
+        knowledge, model = self.recipe.knowledge, self.recipe.model
+        table = find_parts(list(self.parts), training.synsets, knowledge.max_parts, parts_file, wordnet_dir)
+        self.vectors = word_vectors(knowledge.vectors, table.words) if table.words else {}
+        if missing := [word for word in table.words if word not in self.vectors]:
+            print(
+                f"Left out, since {knowledge.vectors} has no vector for them: {', '.join(missing)}",
+                file=sys.stderr,
+            )
+        table = table.without(missing)
+        advice = "list some in a file, as `CLASS: [PART, PART]`, and give --parts FILE"
+        bare = ", ".join(name for name, words in table.parts.items() if not words)
+        if not table.words:
+            raise InputError(f"no class has any parts ({bare}): {advice}, or --set variant=capsnet")
+        if bare and model.variant == "attention" and model.gamma > _STRICT:
+            raise InputError(
+                f"with so high a gamma, nothing is routed to a class without parts ({bare}): {advice}"
+            )
+        for note in table.notes:
+            print(note, file=sys.stderr)
+        self.parts, self.parts_text = table.parts, table.text()

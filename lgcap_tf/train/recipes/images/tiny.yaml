@@ -1,0 +1,3 @@
+base: shapenet/tiny
+training:
+  mirror: false
