@@ -43,7 +43,7 @@ def render_views(mesh: Mesh, azimuths: Sequence[float] = AZIMUTHS) -> Views:
     scene = _scene(vertices, faces)
     integrator = instantiate({"type": "aov", "aovs": "face:prim_index", "block_size": SIZE})
     # Mitsuba reports face 0 where a ray hits nothing, so the scene's face 0 is a blank.
-    seen = np.stack([_trace(scene, integrator, azimuth, half_width) for azimuth in azimuths]) - 1
+    seen = np.stack([_trace(scene, integrator, vertices, azimuth, half_width) for azimuth in azimuths]) - 1
 
     corners = vertices[faces]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
@@ -130,20 +130,39 @@ def _scene(vertices: np.ndarray, faces: np.ndarray) -> Any:
         return instantiate({"type": "scene", "shape": shape})
 
 
-def _trace(scene: Any, integrator: Any, azimuth: float, half_width: float) -> np.ndarray:
+def _trace(
+    scene: Any, integrator: Any, vertices: np.ndarray, azimuth: float, half_width: float
+) -> np.ndarray:
     """The scene's face at the centre of each pixel."""
+    (left, top), (right, bottom) = _window(vertices, azimuth, half_width)
+    film = {"type": "hdrfilm", "width": SIZE, "height": SIZE, "rfilter": {"type": "box"}}
+    film |= {
+        "crop_offset_x": left,
+        "crop_offset_y": top,
+        "crop_width": right - left,
+        "crop_height": bottom - top,
+    }
     origin = (_DISTANCE * _camera_axes(azimuth)[2]).tolist()
     sensor = instantiate(
         {
             "type": "perspective",
             "fov": float(2 * np.degrees(np.arctan(half_width))),
             "to_world": scalar_mitsuba().ScalarTransform4f().look_at(origin, [0, 0, 0], [0, 1, 0]),
-            "film": {"type": "hdrfilm", "width": SIZE, "height": SIZE, "rfilter": {"type": "box"}},
+            "film": film,
             "sampler": {"type": "stratified", "sample_count": 1, "jitter": False},
         }
     )
     integrator.render(scene, sensor, develop=False)
-    return np.asarray(sensor.film().bitmap(raw=True))[..., -1].astype(np.int32)
+    faces = np.zeros((SIZE, SIZE), np.int32)
+    faces[top:bottom, left:right] = np.asarray(sensor.film().bitmap(raw=True))[..., -1]
+    return faces
+
+
+def _window(vertices: np.ndarray, azimuth: float, half_width: float) -> list[list[int]]:
+    """Two corners of the pixels that the object can cover. Rays are costly even when they miss."""
+    right, up, back = _camera_axes(azimuth).astype(np.float32) @ vertices.T
+    places = SIZE / 2 * (1 + np.stack([right, -up]) / ((_DISTANCE - back) * half_width))
+    return np.stack([places.min(axis=1), places.max(axis=1) + 1]).astype(int).tolist()
 
 
 def _palette(colours: np.ndarray, points: np.ndarray, normals: np.ndarray, azimuth: float) -> np.ndarray:

@@ -69,5 +69,5 @@ class Builder:
         return [self.pick(*trims) if self.chance(trimmed_share) else main for _ in self._names]
 
     def _colour(self) -> tuple[float, float, float]:
-        hue, saturation, value = self.between(0, 1), self.between(-0.15, 0.85), self.between(0.15, 1)
+        hue, saturation, value = self.between(0, 1), self.between(-0.15, 0.85), self.between(0.25, 1)
         return colorsys.hsv_to_rgb(hue, max(saturation, 0), value)
