@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from deploy_fixtures import ROOT, Parrot
+from servable_graph import assert_servable
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
@@ -25,12 +26,6 @@ pytest_plugins = ["deploy_fixtures"]
 def graph(exported):
     (graph,) = SavedModel.FromString((exported / folder.GRAPH).read_bytes()).meta_graphs
     return graph
-
-
-@pytest.fixture(scope="module")
-def nodes(graph):
-    functions = graph.graph_def.library.function
-    return [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
 
 
 def names(root):
@@ -79,20 +74,8 @@ def test_signature(graph):
     }
 
 
-def test_the_pinned_server_has_every_op_and_attribute(nodes):
-    header, *lines = (ROOT / "tests/serving_ops.txt").read_text().splitlines()
-    assert f"FROM {header.split()[1]}\n" in (ROOT / "serving/Dockerfile").read_text()
-    known = {op: set(attributes) for op, *attributes in map(str.split, lines) if op != "#"}
-    assert {node.op for node in nodes} - set(known) == set()
-    # An attribute at its default is not saved, and one that starts with "_" is not checked on loading.
-    used = {(node.op, name) for node in nodes for name in node.attr if not name.startswith("_")}
-    assert {(op, name) for op, name in used if name not in known[op]} == set()
-
-
-def test_needs_neither_python_nor_xla(graph, nodes):
-    assert not [node.op for node in nodes if "PyFunc" in node.op or node.op.startswith("Xla")]
-    for part in (*nodes, *graph.graph_def.library.function):
-        assert "_XlaMustCompile" not in part.attr or not part.attr["_XlaMustCompile"].b
+def test_the_pinned_server_can_run_it(exported):
+    assert_servable(exported)
 
 
 def test_has_a_format_version_and_warm_up_requests(exported):

@@ -33,10 +33,17 @@ CASES = {
     ),
     layers.ColourStem: ({"width": 4}, [255 * values(6, 3)]),
     layers.ConvStem: ({"channels": (2, 3)}, [255 * values(8, 8, 3)]),
+    layers.Decoder: ({"size": 2, "hidden": (3,)}, [values(3, 4), np.array([0, 2], "int32")]),
+    layers.DynamicRouting: ({"capsules": 3, "width": 4}, [values(5, 6)]),
     layers.LayoutPotentials: ({}, [values(4, 5), GROUPS]),
     layers.LearnedPotentials: ({"hidden": 3}, [values(4, 6)]),
     layers.MeanField: ({"iterations": 2, "in_turn": False}, [values(4, 3), values(4, 4)]),
     layers.OutlineEncoder: ({"width": 4, "comparisons": 1}, [values(3, 2, 8, 5), values(3, 8, 9)]),
+    layers.PartAttention: ({"width": 3, "key_width": 4}, [values(6, 5), values(7)]),
+    layers.PrimaryCapsules: (
+        {"channels": (2,), "strides": (1, 2), "types": 2, "width": 3, "kernel_size": 3, "normalize": True},
+        [255 * values(8, 8, 3)],
+    ),
     layers.PeerComparison: ({"width": 4}, [values(3, 4), values(3, 2)]),
     layers.UnaryPotentials: ({"capsules": 3, "hidden": 4}, [values(4, 6)]),
     layers.WordCapsuleTransform: (

@@ -17,10 +17,9 @@ from lgcap_tf.meshes.render import VIEWS
 from lgcap_tf.settings import ShapeNetSettings
 
 _TURNTABLE = range(6, 14)  # screenshots 0 to 5 look along the axes
-_RENDERS = 24
 _SOURCES: dict[str, Callable[[Path], list[Path]]] = {  # a model's files, in order of preference
     "screenshots": lambda model: [model / f"screenshots/{model.name}-{view}.png" for view in _TURNTABLE],
-    "renders": lambda model: [model / f"rendering/{view:02}.png" for view in range(_RENDERS)],
+    "renders": lambda model: [model / f"rendering/{view:02}.png" for view in range(VIEWS)],
     "meshes": lambda model: [
         model / ("model.obj" if (model / "model.obj").exists() else "models/model_normalized.obj")
     ],
@@ -131,14 +130,17 @@ def _best_source(root: Path, classes: dict[Path, list[Path]], settings: ShapeNet
 
 def _spread(model: Path) -> list[Path]:
     """The renders nearest to evenly spaced azimuths. 3D-R2N2 drew its cameras at random."""
-    renders, cameras = _SOURCES["renders"](model), model / "rendering/rendering_metadata.txt"
+    cameras = model / "rendering/rendering_metadata.txt"
     if not cameras.is_file():
-        return renders[:VIEWS]
+        return _SOURCES["renders"](model)
+    renders = sorted(model.glob("rendering/[0-9][0-9].png"))
     try:
         lines = cameras.read_text("utf-8-sig").strip().splitlines()
-        azimuths = np.array([line.split()[0] for line in lines], float).reshape(_RENDERS)
+        azimuths = np.array([line.split()[0] for line in lines], float).reshape(len(renders))
     except (ValueError, IndexError) as error:
-        raise InputError(f"{cameras} must have {_RENDERS} lines that each begin with an azimuth") from error
+        raise InputError(
+            f"{cameras} must have {len(renders)} lines that each begin with an azimuth"
+        ) from error
     chosen: list[int] = []
     for target in np.arange(VIEWS) * 360 / VIEWS:
         distances = abs((azimuths - target + 180) % 360 - 180)

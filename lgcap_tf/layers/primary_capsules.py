@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from lgcap_tf.layers.common import Block, Tensor, batch_norm, ink, serializable
-from lgcap_tf.layers.dynamic_routing import squash
+from lgcap_tf.layers.squash import squash
 
 
 @serializable

@@ -11,7 +11,8 @@ from keras import ops
 
 from lgcap_tf import layers
 from lgcap_tf.layers.common import Tensor, serializable
-from lgcap_tf.layers.dynamic_routing import length, part_whole_prior, squash
+from lgcap_tf.layers.dynamic_routing import part_whole_prior
+from lgcap_tf.layers.squash import length, squash
 from lgcap_tf.settings import CapsuleSettings
 
 
@@ -100,5 +101,8 @@ class PartWholeCapsules(keras.Model):
     def floats_per_image(self, size: int) -> int:
         """About how large the largest tensor is: the first feature map, or a layer's votes."""
         routers = (layer for layer in self.layers if isinstance(layer, layers.DynamicRouting))
-        votes = (router.kernel.shape[0] * router.kernel.shape[2] for router in routers)
+        votes = (
+            sum(kernel.shape[0] for kernel in router.kernels) * router.capsules * router.width
+            for router in routers
+        )
         return max((size // self.sizes.strides[0]) ** 2 * self.sizes.channels[0], *votes)

@@ -117,7 +117,8 @@ def _train(
     """Saves the model whenever it is the best so far, and leaves it with those weights."""
     settings, run = job.recipe.training, job.run
     if settings.epochs:
-        steps = math.ceil(settings.epochs * len(training.store.images) / settings.images_per_batch)
+        images = settings.epochs * len(training.store.images)
+        steps = settings.warmup_steps + math.ceil(images / settings.images_per_batch)
         settings = msgspec.structs.replace(settings, steps=min(steps, settings.steps))
     trainer, logs = Trainer(model.backbone, settings), tf.summary.create_file_writer(str(run.logs))
     metrics: dict[str, Any] = {

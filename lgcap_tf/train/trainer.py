@@ -1,7 +1,9 @@
 """The training step, and the loop that takes it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import keras
@@ -40,19 +42,27 @@ class Trainer:
     def __init__(self, backbone: keras.Model, settings: QuestionTraining | ClassifierTraining) -> None:
         self.backbone, self.settings = backbone, settings
         self.optimizer = keras.optimizers.Adam(
-            Trapezoid(settings),
-            beta_2=settings.beta_2,
-            weight_decay=settings.weight_decay or None,
-            gradient_accumulation_steps=settings.pieces if settings.pieces > 1 else None,
+            Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
         )
-        self.optimizer.build(backbone.trainable_variables)
-        self.step = tf.function(self._step, jit_compile=settings.xla, autograph=False)
+        weights = backbone.trainable_variables
+        self.optimizer.build(weights)
+        # Not Keras's own accumulation, which decays the weights once for every piece.
+        self._sums = [tf.Variable(tf.zeros_like(weight)) for weight in weights if settings.pieces > 1]
+        compiled = partial(tf.function, jit_compile=settings.xla, autograph=False)
+        self._take_piece, self._apply_sums = compiled(self._piece), compiled(self._apply)
+
+    def step(self, pieces: Iterable[Batch]) -> list[dict[str, tf.Tensor]]:
+        """One update, from a batch in `settings.pieces` pieces. Returns each one's metrics."""
+        metrics = [self._take_piece(piece) for piece in pieces]
+        if self._sums:
+            self._apply_sums()
+        return metrics
 
     def train(self, batches: tf.data.Dataset, progress: tqdm) -> Iterator[Report]:
         """Takes every step, and reports now and then: always when validation is due, and at the end."""
         recent, pieces = [], iter(batches)
         for step in range(1, self.settings.steps + 1):
-            recent += [self.step(next(pieces)) for _ in range(self.settings.pieces)]
+            recent += self.step(islice(pieces, self.settings.pieces))
             progress.update()
             if step % _STEPS_A_REPORT == 0 or self.validation_is_due(step):
                 means = {name: float(np.mean([metrics[name] for metrics in recent])) for name in recent[0]}
@@ -83,9 +93,20 @@ class Trainer:
             total += self.settings.l2 * l2_penalty(self.backbone.trainable_variables)
         return total, metrics
 
-    def _step(self, batch: Batch) -> dict[str, tf.Tensor]:
+    def _piece(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             total, metrics = self.losses(batch)
         weights = self.backbone.trainable_variables
-        self.optimizer.apply(tape.gradient(total, weights), weights)
+        gradients = tape.gradient(total, weights)
+        if self._sums:
+            for running, gradient in zip(self._sums, gradients, strict=True):
+                running.assign_add(tf.convert_to_tensor(gradient))
+        else:
+            self.optimizer.apply(gradients, weights)
         return metrics
+
+    def _apply(self) -> None:
+        means = [running / self.settings.pieces for running in self._sums]
+        self.optimizer.apply(means, self.backbone.trainable_variables)
+        for running in self._sums:
+            running.assign(tf.zeros_like(running))

@@ -1,6 +1,6 @@
 # Made for a CPU. docs/results.md gives its time and score, and docs/part-whole.md where it departs from the paper.
 generator:
-  train_objects: 600
+  train_objects: 500
   train_views: 2
   validation_objects: 8
   test_objects: 25
@@ -30,8 +30,8 @@ model:
   gamma: 3
   decoder: false
 training:
-  steps: 3000
-  epochs: 150
+  steps: 2000
+  epochs: 40
   images_per_batch: 64
   learning_rate: 0.004
   beta_2: 0.99
@@ -42,6 +42,6 @@ training:
   reconstruction: 0.0005
   shift: 4
   mirror: true
-  validate_every: 500
+  validate_every: 200
   patience: null
   xla: false
