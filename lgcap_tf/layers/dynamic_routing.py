@@ -134,8 +134,8 @@ def _softmax_gradient(routing: Tensor, upstream: Tensor) -> Tensor:
 
 
 def _weighted_sum(votes: Blocks, weights: Blocks) -> Tensor:
-    sums = (ops.matmul(weight[:, :, None], block) for weight, block in zip(weights, votes, strict=True))
-    return reduce(operator.add, sums)[:, :, 0]
+    sums = (ops.einsum("mji,mjid->mjd", weight, block) for weight, block in zip(weights, votes, strict=True))
+    return reduce(operator.add, sums)
 
 
 def _agreement(votes: Blocks, capsules: Tensor) -> Blocks:
