@@ -61,7 +61,7 @@ def train_for(
             steps += 1
             share = min(steps / settings.warmup_steps, (1 - spent) / settings.decay_share, 1)
             optimizer.learning_rate = share * settings.learning_rate
-            rows = rng.choice(len(train[1]), settings.images_per_batch, replace=False)
+            rows = np.resize(rng.permutation(len(train[1])), settings.images_per_batch)
             step(jitter(train[0][rows], rng, settings.shift, settings.mirror), train[1][rows])
         checkpoints.append((accuracy(model, val), checkpoint, model.get_weights()))
     model.set_weights(max(checkpoints)[2])

@@ -33,6 +33,10 @@ def labels(split):
     return {example.name: example.questions[0].answer for example in examples(split)}
 
 
+def every_label(splits):
+    return {name: label for split in splits.values() for name, label in labels(split).items()}
+
+
 def class_sets(splits):
     return {name: set(labels(split).values()) for name, split in splits.items()}
 
@@ -58,15 +62,15 @@ def find_shapenet(root, categories="default", models_per_class=None, source="aut
 
 
 @pytest.mark.parametrize("source", ["meshes", "v1", "screenshots", "renders"])
-def test_shapenet_keeps_a_third_of_each_class_for_test(tmp_path, source):
+def test_shapenet_keeps_each_models_views_in_one_split(tmp_path, source):
     for synset in (CHAIR, TABLE):
-        add_models(tmp_path, synset, range(3), source)
+        add_models(tmp_path, synset, range(12), source)
     splits = find_shapenet(tmp_path)
-    assert Counter(labels(splits["train"]).values()) == {"chair": 16, "table": 16}
-    assert Counter(labels(splits["test"]).values()) == {"chair": 8, "table": 8}
+    counts = {name: Counter(labels(split).values()) for name, split in splits.items()}
+    assert counts["train"] + counts["test"] == {"chair": 96, "table": 96}
     assert not models(splits["train"]) & models(splits["test"])
     groups = {(example.name.split("/")[1], example.group) for example in examples(splits["train"])}
-    assert len(groups) == len({group for _, group in groups}) == 4
+    assert len(groups) == len({group for _, group in groups}) == len(models(splits["train"]))
     assert splits["test"].synsets == {"chair": CHAIR, "table": TABLE}
 
 
@@ -76,12 +80,18 @@ def test_fewer_models_are_the_first_ones_in_the_same_splits(tmp_path):
     assert models(few["train"]) | models(few["test"]) == {f"{CHAIR}m{number:03}" for number in range(6)}
     assert all(models(few[name]) < models(every[name]) for name in few)
     assert len({split.origin for split in (*few.values(), *every.values())}) == 4
-    assert {example.group % 10 for example in examples(every["train"])} == set(range(10))
+    assert 40 < len(models(every["test"])) < 60
+
+
+def test_a_model_keeps_its_split_whatever_else_changes(tmp_path):
+    before = find_shapenet(add_models(tmp_path / "a", CHAIR, range(30), "meshes"))
+    after = find_shapenet(add_models(tmp_path / "b", CHAIR, range(1, 20), "screenshots"))
+    assert all(models(after[name]) < models(before[name]) for name in ("train", "test"))
 
 
 def test_a_model_filed_under_two_classes_stays_in_one_split(tmp_path):
-    write(tmp_path, *(f"{CHAIR}/{name}/model.obj" for name in "abc"))
-    write(tmp_path, *(f"{TABLE}/{name}/model.obj" for name in "bcd"))
+    write(tmp_path, *(f"{CHAIR}/{name}/model.obj" for name in "abcefgh"))
+    write(tmp_path, *(f"{TABLE}/{name}/model.obj" for name in "bcdefgh"))
     splits = find_shapenet(tmp_path)
     assert not models(splits["train"]) & models(splits["test"])
 
@@ -92,7 +102,7 @@ def test_all_views_come_from_one_source(tmp_path, capsys):
     add_models(tmp_path, TABLE, [2], "meshes")
     assert all(".obj#" in name for name in labels(find_shapenet(tmp_path)["train"]))
     assert "ShapeNet meshes" in capsys.readouterr().err
-    names = labels(find_shapenet(tmp_path, models_per_class=2)["test"])
+    names = every_label(find_shapenet(tmp_path, models_per_class=2))
     assert {name.split("-")[1] for name in names} == {f"{view}.png" for view in range(6, 14)}
     find_shapenet(tmp_path, source="screenshots")
     assert f"models without screenshots: {TABLE}/{TABLE}m002" in capsys.readouterr().err
@@ -107,11 +117,11 @@ def test_a_source_that_would_give_the_class_away_is_refused(tmp_path):
 
 
 def test_renders_are_spread_by_azimuth_and_found_one_folder_down(tmp_path):
-    root = add_models(tmp_path / "ShapeNetRendering", CHAIR, range(2), "renders")
+    root = add_models(tmp_path / "ShapeNetRendering", CHAIR, range(1), "renders")
     azimuths = np.random.default_rng(0).permutation(24) * 15 - 1
     cameras = "".join(f"{azimuth % 360} 27 0 0.8 25\n" for azimuth in azimuths)
     write(root, f"{CHAIR}/{CHAIR}m000/rendering/rendering_metadata.txt", content=cameras)
-    views = [int(example.image.stem) for example in examples(find_shapenet(tmp_path)["train"])]
+    views = [int(name[-6:-4]) for name in every_label(find_shapenet(tmp_path))]
     assert azimuths[views].tolist() == list(range(-1, 359, 45))
     write(root, f"{CHAIR}/{CHAIR}m000/rendering/rendering_metadata.txt", content=cameras[:50])
     with pytest.raises(InputError, match=r"rendering_metadata\.txt"):
@@ -124,10 +134,10 @@ def test_other_categories_get_distinct_names(tmp_path, capsys, monkeypatch):
         add_models(tmp_path, name, range(2), "v1")
     taxa = [{"synsetId": "00000001", "name": "jar,pot"}, {"synsetId": "00000002", "name": "chair"}]
     write(tmp_path, "taxonomy.json", content=json.dumps(taxa))
-    assert class_sets(find_shapenet(tmp_path))["train"] == {"airplane", "chair"}
+    assert set(every_label(find_shapenet(tmp_path)).values()) == {"airplane", "chair"}
     assert "outside the default 20: 00000001" in capsys.readouterr().err
     splits = find_shapenet(tmp_path, "all")
-    assert class_sets(splits)["test"] == {
+    assert set(every_label(splits).values()) == {
         "airplane",
         "chair",
         "cup",
@@ -144,7 +154,6 @@ def test_other_categories_get_distinct_names(tmp_path, capsys, monkeypatch):
     [
         ([f"{CHAIR}.zip"], "Unpack"),
         (["cup/a/model.obj"], "none of the 20"),
-        ([f"{CHAIR}/a/model.obj"], "too few"),
         ([f"v1/{CHAIR}/a/model.obj", f"v2/{CHAIR}/a/model.obj"], "several data sets"),
     ],
 )
@@ -165,6 +174,9 @@ def test_shapenet_names_what_is_wrong(tmp_path, names, cause):
         ("seg_train/cat seg_test/cat", {"train": {"cat"}, "test": {"cat"}}),
         ("train/cafe\u0301 val/caf\xe9", {"train": {"caf\xe9"}, "val": {"caf\xe9"}}),
         ("bed/train bed/test train/train train/test", {"train": {"bed", "train"}, "test": {"bed", "train"}}),
+        ("photos/cat photos/dog", {"train": {"cat", "dog"}}),
+        ("train/cat train/dog to_predict", {"train": {"cat", "dog"}}),
+        ("seg_train/seg_train/cat seg_test/seg_test/cat", {"train": {"cat"}, "test": {"cat"}}),
         ("unzipped/train/cat unzipped/test/cat", {"train": {"cat"}, "test": {"cat"}}),
     ],
 )
@@ -184,6 +196,7 @@ def test_a_lone_split_is_known_by_its_name(tmp_path, name, split):
 def test_strays_and_textures_are_passed_over_but_no_image_is(tmp_path):
     kept = ["cat/1.JPG", "cat/2.tiff", "cat/3.HEIC"]
     write(tmp_path, *kept, "cat/.DS_Store", "cat/._1.png", "cat/Thumbs.db", "cat/notes.txt", "README.txt")
+    write(tmp_path, "runs/images/run.json", "runs/images/curves.png", "cat/a.png")
     write(tmp_path, "__MACOSX/cat/1.png", ".ipynb_checkpoints/1.png", "cat/.ipynb_checkpoints/1.png")
     write(tmp_path, "cat/a.OBJ", "cat/fur1.jpg", "cat/maps/bumps.png", "cat/b/b.obj", "cat/b/maps/any.png")
     write(
@@ -294,7 +307,11 @@ def test_a_file_in_train_and_in_test_is_reported(tmp_path, capsys):
 @pytest.mark.parametrize("changed", ["models/model_normalized.obj", "models/m.mtl", "images/texture0.jpg"])
 def test_the_revision_follows_meshes_and_their_materials(tmp_path, find, changed):
     model = write(add_models(tmp_path, CHAIR, range(3), "meshes") / CHAIR / f"{CHAIR}m000", changed)
-    before = find(tmp_path)["train"].revision()
-    assert find(tmp_path)["train"].revision() == before
+
+    def revisions():
+        return [split.revision() for split in find(tmp_path).values()]
+
+    before = revisions()
+    assert revisions() == before
     write(model, changed, content=TRIANGLE)
-    assert find(tmp_path)["train"].revision() != before
+    assert revisions() != before

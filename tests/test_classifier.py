@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from collections import Counter
 
 import keras
 import numpy as np
@@ -27,7 +28,7 @@ TETRAHEDRON = "v 0 0 0\nv {} 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\nf 1 3 4\nf
 @pytest.fixture(scope="module")
 def renders(tmp_path_factory):
     root = tmp_path_factory.mktemp("data") / "renders"
-    assert main(["generate", "--dataset", "shapenet", "--out", str(root), "--count", "3"]) == 0
+    assert main(["generate", "--dataset", "shapenet", "--out", str(root), "--count", "5"]) == 0
     return root
 
 
@@ -45,7 +46,7 @@ def classifier(run):
 
 @pytest.fixture(scope="module")
 def views(renders):
-    return sorted(renders.rglob("01.png"))[::5]
+    return sorted(renders.rglob("01.png"))[::8]
 
 
 @pytest.fixture
@@ -73,10 +74,11 @@ def test_evaluate_scores_what_the_model_says_of_unseen_objects(run, renders, cla
     assert [answer.text for answer in answers] == [row["answer"] for row in rows]
     assert all(row["image"].startswith(CATEGORIES[row["class"]]) for row in rows)
 
-    assert (scores["split"], scores["count"], scores["generated"]) == ("test", 20 * 8, False)
+    assert (scores["split"], scores["count"], scores["generated"]) == ("test", len(rows), False)
+    assert set(Counter(row["image"].rpartition("/")[0] for row in rows).values()) == {8}
     assert scores["accuracy"] == pytest.approx(np.mean([row["class"] == row["answer"] for row in rows]))
     chairs = [row["answer"] for row in rows if row["class"] == "chair"]
-    assert scores["by_type"]["chair"] == chairs.count("chair") / 8
+    assert scores["by_type"]["chair"] == chairs.count("chair") / len(chairs)
     assert scores["confusion"]["chair"] == {answer: chairs.count(answer) for answer in chairs}
     assert scores == json.loads((run / "metrics.json").read_text())["scores"][1]
     assert Image.open(tmp_path / "confusion.png").size == Image.open(run / "confusion.png").size
@@ -181,12 +183,16 @@ def test_a_users_folder_trains_and_its_table_can_be_edited(own_folder, capsys, l
     assert "no vector for them" in notes and "tabletop" in notes and "No parts for '=$x^$'" in notes
 
     table = yaml.safe_load((tmp_path / "first/parts.yaml").read_text())
-    assert table == {"=$x^$": [], "Tables": ["leg"], "lamp": ["shade"]}
+    assert table["=$x^$"] == [] and {"leg", "tabletop"} <= set(table["Tables"])
     assert "without parts (=$x^$)" in lgcap(*fit, "gamma=inf", "--out", tmp_path / "second")[2]
     table["=$x^$"] = ["knob"]
     (tmp_path / "parts.yaml").write_text(yaml.safe_dump(table))
     assert lgcap(*fit, "gamma=inf", "--parts", tmp_path / "parts.yaml", "--out", tmp_path / "second")[0] == 0
-    assert lgcap_tf.load(tmp_path / "second").parts == table
+    assert lgcap_tf.load(tmp_path / "second").parts == {
+        "=$x^$": ["knob"],
+        "Tables": ["leg"],
+        "lamp": ["shade"],
+    }
 
     assert lgcap("evaluate", tmp_path / "second", "--predictions", tmp_path / "answers.csv")[0] == 0
     rows = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))

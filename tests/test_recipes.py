@@ -1,6 +1,7 @@
 import pytest
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.settings import RECIPE_TYPES
 from lgcap_tf.train.recipe_files import SHIPPED, load_recipe, recipe_text
 
 
@@ -19,9 +20,15 @@ def test_the_paper_recipe_has_section_4_2s_sizes():
     assert (training.learning_rate, training.l2) == (1e-4, 1e-5)
 
 
+@pytest.mark.parametrize("dataset", RECIPE_TYPES)
 @pytest.mark.parametrize("name", SHIPPED)
-def test_a_resolved_recipe_reads_back_the_same(name, tmp_path):
-    recipe = load_recipe("figureqa", name, ["training.learning_rate=1e-5", "routing=none"])
+def test_every_shipped_recipe_reads_back_the_same(dataset, name, tmp_path):
+    (tmp_path / "recipe.yaml").write_text(recipe_text(load_recipe(dataset, name)))
+    assert load_recipe(dataset, str(tmp_path / "recipe.yaml")) == load_recipe(dataset, name)
+
+
+def test_a_changed_recipe_reads_back_the_same(tmp_path):
+    recipe = load_recipe("figureqa", "fast", ["training.learning_rate=1e-5", "routing=none"])
     (tmp_path / "recipe.yaml").write_text(recipe_text(recipe))
     assert load_recipe("figureqa", str(tmp_path / "recipe.yaml")) == recipe
     assert (recipe.training.learning_rate, recipe.model.routing) == (1e-5, "none")
@@ -60,3 +67,9 @@ def test_mistakes_are_named_in_one_line(tmp_path, content, change, message):
     with pytest.raises(InputError, match=message) as error:
         load_recipe("figureqa", str(tmp_path / "mine.yaml"), [change])
     assert "\n" not in str(error.value)
+
+
+def test_asking_for_steps_lifts_the_limit_on_epochs():
+    assert load_recipe("images", "fast").training.epochs == 40
+    assert load_recipe("images", "fast", ["steps=9000"]).training.epochs is None
+    assert load_recipe("images", "fast", ["epochs=3", "training.steps=9000"]).training.epochs == 3

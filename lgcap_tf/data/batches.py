@@ -26,7 +26,8 @@ class Batches:
 
     def __init__(self, store: Store, preprocessor: Preprocessor, labels: Sequence[str]) -> None:
         self.store = store
-        places = {spell(label): place for spell in (str.casefold, str) for place, label in enumerate(labels)}
+        exact = {label: place for place, label in enumerate(labels)}
+        places = {label.casefold(): place for label, place in exact.items()} | exact
         self._label_of = np.array(
             [places.get(answer, places.get(answer.casefold(), NO_LABEL)) for answer in store.answers],
             np.int32,

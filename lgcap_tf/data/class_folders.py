@@ -79,6 +79,21 @@ def _holds_examples(folder: Path) -> bool:
     return any(map(_is_example, files_under(folder)))
 
 
+def _data_folders(folder: Path) -> list[Path]:
+    """The subfolders, but for those that hold our runs: their plots are not a class."""
+
+    def holds_runs(path: Path) -> bool:
+        return (path / "run.json").is_file() or any(path.glob("*/run.json"))
+
+    return [path for path in contents(folder)[0] if not holds_runs(path)]
+
+
+def _unwrapped(split_folder: Path) -> Path:
+    """An archive that is unpacked into a folder of its own name gives `train/train/<class>`."""
+    inner = split_folder / split_folder.name
+    return inner if contents(split_folder)[0] == [inner] and not _loose_files(inner) else split_folder
+
+
 def _loose_files(folder: Path) -> list[str]:
     return [file.name for file in contents(folder)[1] if _is_example(file)]
 
@@ -92,16 +107,22 @@ def _report_loose_files(folder: Path) -> None:
 
 def _split_folders(folder: Path) -> dict[str, Path]:
     """The splits directly inside `folder`. There are none if `train` is just one class among others."""
-    folders = contents(folder)[0]
+    folders = _data_folders(folder)
     named = {path: split for path in folders if (split := _split_of(path))}
     splits = {split: path for path, split in named.items()}
     if not splits:
         return {}
     others = [path.name for path in folders if path not in named and _holds_examples(path)]
-    if len(splits) == 1 and (others or len(named) > 1):
+    # `train/<class>/` beside a heap of images to predict is a split, not a class of trains.
+    heaps = [name for name in others if _loose_files(folder / name)]
+    beside_a_heap = "train" in splits and not _loose_files(splits["train"]) and len(heaps) == len(others) == 1
+    if len(splits) == 1 and (others or len(named) > 1) and not beside_a_heap:
         for path, split in named.items():
             if split != "train" and _PLAIN_SPLIT_NAME.fullmatch(path.name):
-                raise InputError(f"{path} lies among class folders: move those into a train folder beside it")
+                raise InputError(
+                    f"{path} lies among class folders: move those into a train folder beside it, "
+                    "or rename it if it is a class"
+                )
         return {}
     if len(splits) < len(named):
         raise InputError(f"{folder} has two folders for one split, among {listed(p.name for p in named)}")
@@ -112,21 +133,23 @@ def _split_folders(folder: Path) -> dict[str, Path]:
 
 def _layout(root: Path, lone_split: str) -> dict[str, _Classes]:
     """The class folders of each split."""
-    if not (folders := contents(root)[0]):
+    if not (folders := _data_folders(root)):
         raise _no_classes(root)
     _report_loose_files(root)
     if splits := _split_folders(root):
+        splits = {split: _unwrapped(path) for split, path in splits.items()}
         if "train" in splits and not contents(splits["train"])[0]:
             raise _no_classes(splits["train"])
         for above in splits.values():
             _report_loose_files(above)
         return {split: [(path.name, path) for path in contents(above)[0]] for split, above in splits.items()}
 
+    if len(folders) == 1 and not _loose_files(folders[0]) and len(contents(folders[0])[0]) > 1:
+        # No class, but the folder that an archive was unpacked to.
+        return _layout(folders[0], _split_of(folders[0]) or lone_split)
     # ModelNet has its splits inside each class.
     if not any(_PLAIN_SPLIT_NAME.fullmatch(inner.name) for path in folders for inner in contents(path)[0]):
         return {lone_split: [(path.name, path) for path in folders]}
-    if len(folders) == 1:  # no class, but the folder that an archive was unpacked to
-        return _layout(folders[0], lone_split)
     layout = defaultdict(list)
     for path in folders:
         if not (splits := _split_folders(path)):
@@ -146,7 +169,11 @@ def _no_classes(folder: Path) -> InputError:
 def _objects(class_folder: Path, label: str) -> list[Object]:
     """An object for each file directly inside the folder, and one for each subfolder."""
     folders, loose = contents(class_folder)
-    bundles = [[file] for file in loose] + [files_under(folder) for folder in folders]
+    mesh_names = {file.stem for file in loose if is_mesh(file)}
+    by_name = defaultdict(list)  # a mesh goes with its previews and its copies in other formats
+    for file in loose:
+        by_name[file.stem if file.stem in mesh_names else file.name].append(file)
+    bundles = [*by_name.values(), *map(files_under, folders)]
     textures = {name for file in loose if file.is_file() for name in texture_names(file)}
     objects = []
     for files in bundles:

@@ -38,7 +38,8 @@ class Dataset:
         if len(candidates) != 1:
             raise InputError(
                 f"found no {self.training} among the splits ({', '.join(splits)}), and validation and test "
-                "splits are never trained on: give --data-dir the root or the training split's folder"
+                "splits are never trained on: give --data-dir the root or the training split's folder, "
+                "or rename a folder that only sounds like one"
             )
         return candidates[0]
 

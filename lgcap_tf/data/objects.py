@@ -99,7 +99,9 @@ def make_split(
         size = sum(VIEWS if is_mesh(file) else 1 for thing in objects for file in thing.files)
         return Examples(size, _examples(root, objects))
 
-    return Split(name, f"{origin}, {name}", False, revision, read, synsets)
+    return Split(
+        name, f"{origin}, {name}", False, revision, read, sorted({thing.label for thing in objects}), synsets
+    )
 
 
 def _stamp(file: Path) -> str:

@@ -46,6 +46,7 @@ class Split:
     generated: bool
     revision: Callable[[], str]  # a digest that changes whenever the data does
     read: Callable[[], Examples]
+    classes: Sequence[str] = ()  # sorted, in data for a classifier
     synsets: Mapping[str, str] = field(default_factory=dict)  # by class, where the data gives WordNet ids
 
     @property

@@ -13,6 +13,7 @@ from lgcap_tf.data.categories import CATEGORIES
 from lgcap_tf.data.objects import Object, contents, listed, make_split, printable, say
 from lgcap_tf.data.records import Split
 from lgcap_tf.errors import InputError
+from lgcap_tf.files import digest
 from lgcap_tf.meshes.render import VIEWS
 from lgcap_tf.settings import ShapeNetSettings
 
@@ -51,23 +52,20 @@ def find_splits(folder: Path, settings: ShapeNetSettings) -> dict[str, Split]:
 
     objects: dict[str, list[Object]] = {"train": [], "test": []}
     folders: dict[str, list[Path]] = {"train": [], "test": []}
-    split_of: dict[str, str] = {}  # by id, since ShapeNet files some models under two classes
     lacking: list[str] = []
     for path, models in classes.items():
         chosen = list(islice((model for model in models if _has(model, source)), settings.models_per_class))
         reached = models[: models.index(chosen[-1])] if len(chosen) == settings.models_per_class else models
         lacking += [f"{path.name}/{model.name}" for model in sorted(set(reached) - set(chosen))]
-        for place, model in enumerate(chosen):
-            # Every third, so that another `models_per_class` moves no model across.
-            split = split_of.setdefault(model.name, "test" if place % 3 == 1 else "train")
+        for model in chosen:
+            # By its id alone, so that no other model, class or source can move it across.
+            split = "test" if int(digest(["split", model.name]), 16) % 3 == 0 else "train"
             files = _spread(model) if source == "renders" else _SOURCES[source](model)
             objects[split].append(Object(labels[path], files, model.name))
             folders[split] += [model] if source == "meshes" else []
 
-    if not split_of:
+    if not any(objects.values()):
         raise InputError(f"no model in {root} has {source}: set `source` to auto")
-    if not all(objects.values()):
-        raise InputError(f"{root} gives too few models with {source} to keep a third of them for test")
     used = {thing.label for things in objects.values() for thing in things}
     left_out: dict[str, list[str]] = {
         "classes outside the default 20": [path.name for path in found if path not in classes],
@@ -82,7 +80,11 @@ def find_splits(folder: Path, settings: ShapeNetSettings) -> dict[str, Split]:
 
     synsets = {labels[path]: synset for path in classes if labels[path] in used and (synset := _synset(path))}
     origin = f"shapenet {root}, {settings}"
-    return {name: make_split(name, origin, folder, objects[name], folders[name], synsets) for name in objects}
+    return {
+        name: make_split(name, origin, folder, objects[name], folders[name], synsets)
+        for name in objects
+        if objects[name]
+    }
 
 
 def _has(model: Path, source: str) -> bool:

@@ -62,7 +62,8 @@ class Store:
         """Nine tenths of the images and the rest, by hash, so that copies and views stay together."""
         held = self.image_table["hash"] % 10 == 0 if self.has_words else self._tenth_of_each_class()
         if held.all() or not held.any():
-            raise InputError(f"{self.title} has too few images to hold out a tenth: add a validation split")
+            advice = "add a validation split" if self.has_words else "no class has two objects to train on"
+            raise InputError(f"{self.title} has too few images to hold out a tenth: {advice}")
         rest, tenth = copy.copy(self), copy.copy(self)
         rest.images, tenth.images = np.flatnonzero(~held), np.flatnonzero(held)
         tenth.title = f"the held-out tenth of {self.title}"

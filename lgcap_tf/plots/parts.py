@@ -26,6 +26,7 @@ def plot_parts(explanation: "PartsExplanation") -> Figure:
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(6, 5))[0]
     image, *panels = np.ravel(left.subplots(_ROWS, _COLUMNS))
     image.imshow(explanation.picture)
+    image.set_title(f"{len(shown)} of {len(words)} words")
     for axes in (image, *panels):
         axes.set_axis_off()
     for axes, word in zip(panels, shown, strict=False):
@@ -39,7 +40,9 @@ def plot_parts(explanation: "PartsExplanation") -> Figure:
 
 def _draw_routing(axes: Axes, explanation: "PartsExplanation", shown: list[int]) -> None:
     routing = explanation.routing[shown]
-    classes = np.sort(np.argsort(-routing.sum(axis=0))[:_CLASSES])
+    weights = routing.sum(axis=0)
+    weights[explanation.labels.index(explanation.answer.text)] = np.inf
+    classes = np.sort(np.argsort(-weights)[:_CLASSES])
     cells = axes.imshow(routing[:, classes], "Blues", vmin=0)
     labels = [shorten(explanation.labels[label]) for label in classes]
     axes.set_xticks(range(len(classes)), labels, rotation=90, parse_math=False)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from lgcap_tf.data.objects import listed
 from lgcap_tf.data.records import Split
 from lgcap_tf.data.store import Store
 from lgcap_tf.errors import InputError
@@ -52,16 +53,20 @@ class ClassifierBlueprint:
         self, recipe: ClassifierRecipe, training: Split, parts_file: Path | None, wordnet_dir: Path | None
     ) -> None:
         self.recipe, self.preprocessor = recipe, SquarePreprocessor(recipe.image.size)
-        classes = sorted({example.questions[0].answer for example in training.read().items})
+        classes = training.classes
         if len(classes) > MAX_CLASSES:
             raise InputError(f"{training.title} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
+        if not training.generated:
+            print(f"Classes ({len(classes)}): {listed(classes, 30)}", file=sys.stderr)
         if len(classes) == 1:
-            print(f"There is only one class, {classes[0]}, so the model will always name it", file=sys.stderr)
+            print("With only one class, the model will always name it", file=sys.stderr)
         self.parts: dict[str, list[str]] = {name: [] for name in classes}
         self.vectors: dict[str, np.ndarray] = {}
         self.parts_text: str | None = None
         if recipe.model.variant != "capsnet":
             self._learn_parts(training, parts_file, wordnet_dir)
+        elif parts_file or wordnet_dir:
+            print("The capsnet variant has no parts, so --parts and --wordnet are unused", file=sys.stderr)
 
     def build(self, _: Store, provenance: dict[str, Any]) -> Classifier:
         size = len(next(iter(self.vectors.values()), []))
@@ -82,6 +87,7 @@ class ClassifierBlueprint:
                 f"Left out, since {knowledge.vectors} has no vector for them: {', '.join(missing)}",
                 file=sys.stderr,
             )
+        self.parts_text = table.text()  # with those words, which other vectors may have
         table = table.without(missing)
         advice = "list some in a file, as `CLASS: [PART, PART]`, and give --parts FILE"
         bare = ", ".join(name for name, words in table.parts.items() if not words)
@@ -93,4 +99,4 @@ class ClassifierBlueprint:
             )
         for note in table.notes:
             print(note, file=sys.stderr)
-        self.parts, self.parts_text = table.parts, table.text()
+        self.parts = table.parts

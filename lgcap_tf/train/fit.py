@@ -61,9 +61,10 @@ def fit(job: Job) -> dict[str, Any]:
     run.start(recipe_text(job.recipe), job.data_dir, job.seed)
     if blueprint.parts_text:
         run.parts.write_text(blueprint.parts_text, "utf-8")
+    questions = f" and {len(answers):,} questions" if training.has_words else ""
     print(
-        f"Training {model.backbone.count_params():,} weights on {len(training.images):,} images"
-        f"{f' and {len(answers):,} questions' * training.has_words} of {training.title}",
+        f"Training {model.backbone.count_params():,} weights on {len(training.images):,} images{questions} "
+        f"of {training.title}",
         file=sys.stderr,
     )
 

@@ -30,12 +30,13 @@ class _StrictLoader(yaml.SafeLoader):
 
 def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
     """`name` is a shipped recipe or a file. Each of `changes` is `section.key=value`."""
-    sections = _read(dataset, name)
+    sections, entries = _read(dataset, name), []
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))
         if not equals:
             raise InputError(f"--set {change}: expected KEY=VALUE, such as training.steps=100")
-        _assign(dataset, sections, key, _parse(value, f"--set {change}"), "--set")
+        entries.append((key, _parse(value, f"--set {change}")))
+    _change(dataset, sections, entries, "--set")
     return _checked(dataset, sections, f"recipe {name} with --set" if changes else f"recipe {name}")
 
 
@@ -58,17 +59,21 @@ def _read(dataset: str, name: str) -> Sections:
         raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
 
     sections = _read(owner or dataset, base)
+    entries: list[tuple[str, Any]] = []
     for outer, inner in content.items():
-        if outer in sections and inner is None:
-            continue
-        entries = (
-            {f"{outer}.{key}": value for key, value in inner.items()}
-            if isinstance(inner, dict)
-            else {outer: inner}
-        )
-        for key, value in entries.items():
-            _assign(dataset, sections, str(key), value, name)
+        if isinstance(inner, dict):
+            entries += [(f"{outer}.{key}", value) for key, value in inner.items()]
+        elif outer not in sections or inner is not None:
+            entries.append((str(outer), inner))
+    _change(dataset, sections, entries, name)
     return sections
+
+
+def _change(dataset: str, sections: Sections, entries: list[tuple[str, Any]], source: str) -> None:
+    if any(key.removeprefix("training.") == "steps" for key, _ in entries):
+        sections["training"]["epochs"] = None  # or the base's limit would silently cut those steps short
+    for key, value in entries:
+        _assign(dataset, sections, key, value, source)
 
 
 def _assign(dataset: str, sections: Sections, key: str, value: Any, source: str) -> None:

@@ -113,7 +113,13 @@ class _GeneratedObjects:
         revision = partial(source_digest, Path(__file__).parent, Path(render.__file__))
         size = self.count * len(CATEGORIES) * self.views
         return Split(
-            self.name, repr(self), True, revision, lambda: Examples(size, self._examples()), CATEGORIES
+            self.name,
+            repr(self),
+            True,
+            revision,
+            lambda: Examples(size, self._examples()),
+            sorted(CATEGORIES),
+            CATEGORIES,
         )
 
     def _examples(self) -> Iterator[Example]:

@@ -6,7 +6,7 @@ generator:
   test_objects: 25
   seed: 0
 shapenet:
-  categories: all
+  categories: default
   models_per_class: 300
   source: auto
 image:
