@@ -25,7 +25,7 @@ def plot_confusion(counts: np.ndarray, labels: Sequence[str], title: str, path: 
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.subplots()
     axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1)  # the root keeps rare mistakes visible
-    for row, column in np.argwhere(shares >= 0.005):
+    for row, column in np.argwhere(shares > 0.005):
         colour = "white" if shares[row, column] > 0.3 else "black"
         axes.text(column, row, f"{100 * shares[row, column]:.0f}", ha="center", va="center", size=8, c=colour)
     axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)

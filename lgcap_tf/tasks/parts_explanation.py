@@ -46,7 +46,8 @@ def explain(model: "Classifier", image: ImageLike) -> PartsExplanation:
     (answer,) = model.classify([image])
     files = view_files(image)
     surest = model.predict({"image_bytes": files})[:, model.labels.index(answer.text)].argmax()
-    features, _ = model.preprocessor.encode_files(tf.constant([files[surest]]))
+    encode = tf.function(model.preprocessor.encode_files, autograph=False)
+    features, _ = encode(tf.constant([files[surest]]))
     outputs, size = model.backbone(features), model.preprocessor.size
     centres = model.backbone.primary.cell_centres(size)
     return PartsExplanation(
