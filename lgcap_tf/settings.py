@@ -25,17 +25,32 @@ class FigureSettings(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0)]
 
 
+class SceneSettings(Section, frozen=True):
+    """The generator of CLEVR's scenes."""
+
+    train_scenes: Count
+    validation_scenes: Count
+    questions_per_scene: Size  # in training; the other splits have CLEVR's 10
+    scenes_per_question: Size  # in training, one wording is asked of about this many scenes
+    scene_width: Annotated[int, Meta(ge=48, le=1920, multiple_of=3)]  # the height is two thirds of it
+    seed: Annotated[int, Meta(ge=0)]
+
+
 class ImageSettings(Section, frozen=True):
-    stem: Literal["cnn", "colour"]
+    stem: Literal["cnn", "colour", "resnet"]
     size: Annotated[int, Meta(ge=32, le=1024)] = 256
     colours: Annotated[int, Meta(ge=2, le=128)] = 16
     strips: Annotated[int, Meta(ge=4, le=256, multiple_of=4)] = 32
+    height: Annotated[int, Meta(ge=32, le=1024)] | None = None  # if it differs from `size`
+    resnet: str = "timm/resnet101.tv_in1k"
+    resnet_stage: Literal[2, 3, 4, 5] = 4
 
 
 class LanguageSettings(Section, frozen=True):
     max_words: Annotated[int, Meta(ge=1, le=128)]
     prune: bool
     keep_colour_words: bool
+    parser: Literal["builtin", "stanza"] = "builtin"
 
 
 class ModelSettings(Section, frozen=True):
@@ -54,6 +69,9 @@ class ModelSettings(Section, frozen=True):
     head_width: Size
     head_hidden: Size
     outline_width: Size = 96
+    shared_positions: bool = False
+    looks: bool = False
+    stem_channels: tuple[Size, ...] = (64, 64, 64, 64, 128)
 
 
 class TrainingSettings(Section, frozen=True):
@@ -138,7 +156,6 @@ class CapsuleSettings(Section, frozen=True):
 
 
 class QuestionRecipe(Section, frozen=True):
-    generator: FigureSettings
     image: ImageSettings
     language: LanguageSettings
     model: ModelSettings
@@ -147,6 +164,16 @@ class QuestionRecipe(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.training.grounding and self.image.stem != "colour":
             raise ValueError("the grounding loss needs the colour stem: set training.grounding to 0")
+        if self.model.looks and self.image.stem == "colour":
+            raise ValueError("model.looks needs the cnn or the resnet stem")
+
+
+class FigureRecipe(QuestionRecipe, frozen=True):
+    generator: FigureSettings
+
+
+class SceneRecipe(QuestionRecipe, frozen=True):
+    generator: SceneSettings
 
 
 class ClassifierRecipe(Section, frozen=True):
@@ -167,7 +194,10 @@ class ClassifierRecipe(Section, frozen=True):
 
 Recipe = QuestionRecipe | ClassifierRecipe
 RECIPE_TYPES: dict[str, type[Recipe]] = {
-    "figureqa": QuestionRecipe,
+    "figureqa": FigureRecipe,
+    "clevr": SceneRecipe,
+    "clevr-cogent": SceneRecipe,
+    "vqa": QuestionRecipe,
     "shapenet": ClassifierRecipe,
     "images": ClassifierRecipe,
 }

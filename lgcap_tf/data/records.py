@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 UNKNOWN = ""  # for an answer or a type that the data does not give
+NO_TYPE = -1
 
 
 class Question(NamedTuple):
     number: int  # its place in the split's own order, from 0
     text: str
-    type_id: int
+    type_id: int  # indexes its split's `question_types`, or is NO_TYPE
     answer: str = UNKNOWN
 
 
@@ -48,6 +49,7 @@ class Split:
     read: Callable[[], Examples]
     classes: Sequence[str] = ()  # sorted, in data for a classifier
     synsets: Mapping[str, str] = field(default_factory=dict)  # by class, where the data gives WordNet ids
+    question_types: Sequence[str] = ()
 
     @property
     def title(self) -> str:

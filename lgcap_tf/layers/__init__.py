@@ -21,9 +21,11 @@ from lgcap_tf.layers.decoder import Decoder
 from lgcap_tf.layers.dynamic_routing import DynamicRouting
 from lgcap_tf.layers.fusion import AttentiveFusion, BilinearFusion
 from lgcap_tf.layers.head import AnswerHead
+from lgcap_tf.layers.looking import CellEncoder, Look, WordReader
 from lgcap_tf.layers.outline_encoder import OutlineEncoder, PeerComparison
 from lgcap_tf.layers.part_attention import PartAttention
 from lgcap_tf.layers.primary_capsules import PrimaryCapsules
+from lgcap_tf.layers.scene_stem import SceneStem
 from lgcap_tf.layers.word_encoder import WordEncoder
 
 __all__ = [
@@ -32,18 +34,22 @@ __all__ = [
     "BilinearFusion",
     "CRFRouting",
     "CapsuleTransform",
+    "CellEncoder",
     "ColourStem",
     "ConvStem",
     "Decoder",
     "DynamicRouting",
     "LayoutPotentials",
     "LearnedPotentials",
+    "Look",
     "MeanField",
     "OutlineEncoder",
     "PartAttention",
     "PeerComparison",
     "PrimaryCapsules",
+    "SceneStem",
     "UnaryPotentials",
     "WordCapsuleTransform",
     "WordEncoder",
+    "WordReader",
 ]

@@ -60,21 +60,24 @@ class WordCapsuleTransform(keras.Layer):
     """Eq. 1 at layer 0, where x_n = v ⊙ w_n: Σ_n r_nj W_nj (v ⊙ w_n) = (Σ_n r_nj W_nj diag(w_n)) v.
 
     Takes v [b, y, x, c], w [b, n, c] and routing [b, n, j], so the word capsules are never built either.
+    With `shared`, W_nj is the same for every n.
     """
 
-    def __init__(self, width: int, kernel_size: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, kernel_size: int, shared: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width, self.kernel_size = width, kernel_size
+        self.width, self.kernel_size, self.shared = width, kernel_size, shared
 
     def build(self, words_shape: tuple[int, ...], routing_shape: tuple[int, ...]) -> None:
         (positions, channels), above, taps = words_shape[1:], routing_shape[-1], self.kernel_size**2
         initializer = keras.initializers.RandomNormal(0, (taps * channels) ** -0.5)
         self.kernel = self.add_weight(
-            (taps, positions, channels, above, self.width), initializer, name="kernel"
+            (taps, 1 if self.shared else positions, channels, above, self.width), initializer, name="kernel"
         )
 
     def call(self, image: Tensor, words: Tensor, routing: Tensor) -> Tensor:
         gates = words[..., None] * routing[:, :, None]  # [b, n, c, j]
+        if self.shared:
+            gates = ops.sum(gates, axis=1, keepdims=True)
         return _convolve_each(image, ops.einsum("bncj,tncjd->btcjd", gates, self.kernel))
 
 

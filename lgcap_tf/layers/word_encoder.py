@@ -14,14 +14,16 @@ PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 class WordEncoder(Block):
     """An embedding and a bidirectional GRU: word ids [b, n], padded on the left, to [b, n, 2 * units]."""
 
-    def __init__(self, vocabulary_size: int, embedding_size: int, units: int, **kwargs: Any) -> None:
+    def __init__(
+        self, vocabulary_size: int, embedding_size: int, units: int, unroll: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.embedding = keras.layers.Embedding(
             FIRST_WORD + vocabulary_size, embedding_size, keras.initializers.RandomNormal(stddev=1)
         )
         # cuDNN's GRU rejects left padding, blocks XLA, and once exported fails on a CPU server.
         self.forwards, self.backwards = (
-            keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=True) for _ in range(2)
+            keras.layers.GRU(units, return_sequences=True, use_cudnn=False, unroll=unroll) for _ in range(2)
         )
         self.forwards.supports_masking = True  # Keras 3.16 applies the mask, but warns that it does not
 

@@ -23,6 +23,8 @@ def parse_agreement(fields: list[Tensor], groups: Tensor) -> tuple[Tensor, Tenso
 
 def gazes(outputs: dict[str, Any]) -> list[Tensor]:
     """For each layer, where each capsule looks: [b, j, s] in a palette, or [b, j, y, x] in a map."""
+    if "gazes" in outputs:
+        return outputs["gazes"]
     if "attention" in outputs:
         return [ops.matmul(field, outputs["attention"]) for field in outputs["fields"]]
     return [ops.moveaxis(ops.norm(capsules, axis=-1), -1, 1) for capsules in outputs["capsules"]]

@@ -10,6 +10,7 @@ from lgcap_tf import layers
 from lgcap_tf.layers.common import Linear, Tensor, batch_norm, serializable
 from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
 from lgcap_tf.layers.fusion import max_pool_word_capsules
+from lgcap_tf.layers.looking import with_coordinates
 from lgcap_tf.settings import ModelSettings
 
 INPUT_DTYPES = {"image": "int32", "word_ids": "int32", "occupied": "bool", "groups": "int32"}
@@ -28,7 +29,8 @@ class LGCapsule(keras.Model):
     """Answers a batch of questions about a batch of images. The stem runs once an image.
 
     Inputs, by name:
-        pixels [m, y, x, 3] for the `cnn` stem; colours, outlines and curves [m, s, ...] for the `colour` stem
+        pixels [m, y, x, 3] for the `cnn` stem; features [m, y, x, c] for the `resnet` stem;
+        colours, outlines and curves [m, s, ...] for the `colour` stem
         image [b]: which image each question is about
         word_ids [b, n], occupied [b, n] and groups [b, l, n]: the question and its layout
 
@@ -44,13 +46,21 @@ class LGCapsule(keras.Model):
         super().__init__(**kwargs)
         self.stem_name, self.vocabulary_size, self.answers = stem, vocabulary_size, answers
         self.sizes = sizes = msgspec.convert(dict(settings), ModelSettings)
+        self._make_layers(sizes)
+
+    def _make_layers(self, sizes: ModelSettings) -> None:
+        stem, vocabulary_size = self.stem_name, self.vocabulary_size
         width, kernel_size, tied_start = sizes.capsule_width, sizes.kernel_size, sizes.tied_start
 
         self.word_encoder = layers.WordEncoder(vocabulary_size, sizes.embedding_size, sizes.gru_units)
-        if stem == "cnn":
-            self.stem = layers.ConvStem()
+        if stem != "colour":
+            self.stem = (
+                layers.ConvStem(sizes.stem_channels)
+                if stem == "cnn"
+                else keras.layers.Conv2D(sizes.fusion_width, 3, padding="same", activation="relu")
+            )
             self.fusion = layers.BilinearFusion(sizes.fusion_width)
-            first = layers.WordCapsuleTransform(width, kernel_size)
+            first = layers.WordCapsuleTransform(width, kernel_size, sizes.shared_positions)
         else:
             self.stem = layers.ColourStem(sizes.fusion_width)
             self.outline_encoder = layers.OutlineEncoder(sizes.outline_width)
@@ -58,7 +68,17 @@ class LGCapsule(keras.Model):
             self.fusion = layers.AttentiveFusion(sizes.fusion_width, key_width=sizes.fusion_width)
             first = layers.CapsuleTransform(width, kernel_size, shared=True, tied_start=tied_start)
 
-        self.routers = [
+        self.routers = self._make_routers()
+        self.transforms = [first] + [
+            layers.CapsuleTransform(width, kernel_size, skip=sizes.skip, tied_start=tied_start)
+            for _ in range(1, sizes.layers)
+        ]
+        self.norms = [batch_norm() for _ in range(sizes.layers)]
+        self.head = layers.AnswerHead(self.answers, sizes.head_width, sizes.head_hidden, tied_start)
+
+    def _make_routers(self) -> list[layers.CRFRouting]:
+        sizes = self.sizes
+        return [
             layers.CRFRouting(
                 sizes.capsules,
                 sizes.routing,
@@ -68,12 +88,6 @@ class LGCapsule(keras.Model):
             )
             for level in range(sizes.layers)
         ]
-        self.transforms = [first] + [
-            layers.CapsuleTransform(width, kernel_size, skip=sizes.skip, tied_start=tied_start)
-            for _ in range(1, sizes.layers)
-        ]
-        self.norms = [batch_norm() for _ in range(sizes.layers)]
-        self.head = layers.AnswerHead(answers, sizes.head_width, sizes.head_hidden, tied_start)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -94,7 +108,7 @@ class LGCapsule(keras.Model):
     ) -> dict[str, Any]:
         """With `uniform`, all routing weights are forced equal: a check on how much the routing matters."""
         occupied = ops.cast(inputs["occupied"], self.compute_dtype)
-        fuse = self._fuse_with_map if self.stem_name == "cnn" else self._fuse_with_palette
+        fuse = self._fuse_with_palette if self.stem_name == "colour" else self._fuse_with_map
         below, pooled, outputs = fuse(inputs, self.word_encoder(inputs["word_ids"]), training)
         field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)  # [b, n, n]
 
@@ -116,7 +130,11 @@ class LGCapsule(keras.Model):
         return outputs | {"logits": self.head(capsules)}
 
     def _fuse_with_map(self, inputs: dict[str, Tensor], words: Tensor, training: bool) -> WordCapsules:
-        image, words = self.fusion(self.stem(inputs["pixels"], training=training), words)
+        if self.stem_name == "cnn":
+            image = self.stem(inputs["pixels"], training=training)
+        else:
+            image = self.stem(with_coordinates(ops.cast(inputs["features"], self.compute_dtype)))
+        image, words = self.fusion(image, words)
         image = ops.take(image, inputs["image"], axis=0)  # [b, y, x, c]
         return WordCapsules((image, words), max_pool_word_capsules(image, words), {})
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.lg_capsule import INPUT_DTYPES, LGCapsule
+from lgcap_tf.models.looking_capsule import LookingCapsule
 from lgcap_tf.tasks.explanation import Explanation, explainer
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
@@ -35,7 +36,8 @@ class QuestionAnswerer(Task):
     ) -> None:
         super().__init__(labels, provenance, **kwargs)
         self.preprocessor = preprocessor
-        self.backbone = LGCapsule(
+        network = LookingCapsule if settings.get("looks") else LGCapsule
+        self.backbone = network(
             preprocessor.image.stem, settings, len(preprocessor.vocabulary.words), len(labels)
         )
         self._build_backbone()

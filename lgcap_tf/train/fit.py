@@ -54,7 +54,7 @@ def fit(job: Job) -> dict[str, Any]:
     answers = training.questions()[0]["answer"]
     majority_answer = training.answers[np.bincount(answers).argmax()]
     provenance = Provenance(
-        job.dataset, training.generated, sections["generator"], majority_answer, sections.get("shapenet")
+        job.dataset, training.generated, sections.get("generator", {}), majority_answer, sections.get("shapenet")
     )
     keras.utils.set_random_seed(job.seed)
     model = blueprint.build(training, msgspec.to_builtins(provenance))

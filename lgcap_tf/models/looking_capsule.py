@@ -1,0 +1,76 @@
+"""LG-Capsule made for a CPU, on scenes and photos. Axis letters are those of `lgcap_tf.layers`."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from lgcap_tf import layers
+from lgcap_tf.layers.common import Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
+from lgcap_tf.models.lg_capsule import LGCapsule
+from lgcap_tf.settings import ModelSettings
+
+
+@serializable
+class LookingCapsule(LGCapsule):
+    """Routes like `LGCapsule`, but a capsule is a vector that attends to the image, not a map of it.
+
+    Takes the same inputs; in training, each image has equally many questions, one after another.
+    Outputs logits, routing and fields, and each layer's gazes [b, j, y, x].
+    """
+
+    def _make_layers(self, sizes: ModelSettings) -> None:
+        width, levels = sizes.capsule_width, range(sizes.layers)
+        self.word_encoder = layers.WordEncoder(
+            self.vocabulary_size, sizes.embedding_size, sizes.gru_units, unroll=False
+        )
+        self.project_words, self.words_norm = Linear(width), keras.layers.LayerNormalization()
+        if self.stem_name == "cnn":
+            self.stem = layers.SceneStem(sizes.stem_channels)
+        else:
+            self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), batch_norm()
+        self.cell_encoder = layers.CellEncoder(sizes.fusion_width)
+
+        self.routers = self._make_routers()
+        self.transforms = [
+            layers.CapsuleTransform(width, 1, shared=level == 0, skip=sizes.skip and level > 0)
+            for level in levels
+        ]
+        self.norms = [keras.layers.LayerNormalization() for _ in levels]
+        self.readers = [layers.WordReader(width) for _ in levels]
+        self.looks = [layers.Look(width, sizes.fusion_width, sizes.capsules) for _ in levels]
+        self.head = layers.AnswerHead(self.answers, sizes.head_width, sizes.head_hidden)
+
+    def call(
+        self, inputs: dict[str, Tensor], training: bool = False, uniform: bool = False
+    ) -> dict[str, Any]:
+        features = self._see(inputs, training)  # [m, y, x, c]
+        cells = self.cell_encoder(features)
+        if not training:  # copying an image's cells for each of its questions would slow training down
+            cells = [ops.take(tensor, inputs["image"], axis=0) for tensor in cells]
+
+        words = self.words_norm(self.project_words(self.word_encoder(inputs["word_ids"])))  # [b, n, d]
+        capsules, occupied = words, ops.cast(inputs["occupied"], self.compute_dtype)
+        field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)
+        gaze = ops.zeros((ops.shape(words)[0], self.sizes.capsules, *features.shape[1:3]))
+
+        outputs: dict[str, Any] = {"routing": [], "fields": [], "gazes": []}
+        for level in range(self.sizes.layers):
+            if uniform:
+                routing = uniform_routing(occupied, self.sizes.capsules)
+            else:
+                routing = self.routers[level](capsules, field, inputs["groups"][:, level], occupied)
+            field, occupied = propagate_field(routing, field), ops.ones_like(routing[:, 0])
+            capsules = self.norms[level](self.transforms[level](capsules[:, None, None], routing)[:, 0, 0])
+            control = self.readers[level](capsules, words, field)
+            capsules, gaze = self.looks[level](capsules, control, *cells, gaze)
+            for name, value in (("routing", routing), ("fields", field), ("gazes", gaze)):
+                outputs[name].append(value)
+        return outputs | {"logits": self.head(capsules[:, None, None])}
+
+    def _see(self, inputs: dict[str, Tensor], training: bool) -> Tensor:
+        if self.stem_name == "cnn":
+            return self.stem(inputs["pixels"], training=training)
+        features = self.project_features(ops.cast(inputs["features"], self.compute_dtype))
+        return ops.relu(self.features_norm(features, training=training))

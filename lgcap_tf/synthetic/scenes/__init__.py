@@ -1,0 +1,1 @@
+"""Generated CLEVR: 3D scenes, and compositional questions about them."""

@@ -1,0 +1,3 @@
+base: clevr/paper
+language:
+  keep_colour_words: true

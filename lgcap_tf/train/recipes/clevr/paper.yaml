@@ -1,0 +1,48 @@
+# Section 4.2's sizes and settings. Made for a GPU and the official data.
+generator:
+  train_scenes: 10000
+  validation_scenes: 500
+  questions_per_scene: 10
+  scenes_per_question: 1
+  scene_width: 480
+  seed: 0
+image:
+  stem: resnet
+  size: 224
+  resnet: timm/resnet101.tv_in1k
+  resnet_stage: 4
+language:
+  max_words: 46
+  prune: true
+  keep_colour_words: false
+  parser: stanza
+model:
+  embedding_size: 200
+  gru_units: 512
+  fusion_width: 128
+  layers: 4
+  capsules: 9
+  capsule_width: 16
+  kernel_size: 3
+  skip: false
+  tied_start: false
+  routing: parser
+  routing_hidden: 128
+  mean_field_iterations: 3
+  head_width: 512
+  head_hidden: 1024
+training:
+  # The paper gives no length: stop when five passes over the official questions bring no better score.
+  steps: 2000000
+  images_per_batch: 64
+  questions_per_image: 1
+  learning_rate: 0.0003
+  beta_2: 0.999
+  warmup_steps: 0
+  decay_share: 0
+  weight_decay: 0
+  l2: 0.00001
+  grounding: 0
+  validate_every: 10938
+  patience: 5
+  xla: false
