@@ -5,6 +5,7 @@ colours lie along the first axis, and light is linear until the last step.
 """
 
 import tempfile
+import threading
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from lgcap_tf.synthetic.scenes.scene import (
 _SAMPLES = 2  # on things, along each side of a pixel
 _FLOOR_WIDTH = 96  # the floor's light is smooth, so a small image of it is enlarged
 _GAMMA = 2.2
-_BEVELS = {"cube": 0.15, "cylinder": 0.05, "sphere": 1.0}  # the radius of the edges, in radii of the shape
+_BEVELS = {"cube": 0.15, "cylinder": 0.065, "sphere": 1.0}  # the radius of the edges, in radii of the shape
 _BALLS = {"cube": 1.25, "cylinder": 1.12, "sphere": 1.0}  # the radius of the ball that stands in for it
 
 # The key, fill and back lamps, and the sun. Aims, tints and the sun's strength are fitted to the floor of
@@ -35,10 +36,15 @@ _TINTS = np.array([(1, 0.91, 0.78), (0.71, 0.77, 1), (1, 1, 1), (1, 1, 1)], np.f
 _SUN = 0.152
 _PENUMBRAS = np.array([0.045, 0.04, 0.07, 0.7], np.float32)  # the angle over which each shadow fades
 _GLINTS = np.array([7, 4, 7], np.float32)
+# A glint's width and height, in radians of the normal. Cylinders are brushed, which draws it out.
+_SPREADS = {"cube": (0.09, 0.09), "cylinder": (0.07, 0.24), "sphere": (0.06, 0.06)}
 _BACKDROP, _SKY = 0.145, 0.018
-_RUBBER, _METAL = 1.25, 1.05  # how much more light they return than the floor
+_RUBBER, _METAL = 1.2, 1.08  # how much more light they return than the floor
 _BOUNCE = 0.15  # from the floor, on a surface that faces it
 _VELVET = 0.05  # on rubber that is seen edge-on
+
+# Shading is many short NumPy calls. Threads that shade at once lose time passing the interpreter lock.
+_SHADING = threading.Lock()
 
 
 class _Surface(NamedTuple):
@@ -61,15 +67,20 @@ class _Stage(NamedTuple):
 def render(scene: Scene, width: int) -> np.ndarray:
     """uint8 [width * 2 // 3, width, 4]: opaque RGBA."""
     height = width * 2 // 3
+    surface = _visible_surface(scene, width * _SAMPLES, height * _SAMPLES)
+    with _SHADING:
+        return _shaded(scene, surface, width, height)
+
+
+def _shaded(scene: Scene, surface: _Surface, width: int, height: int) -> np.ndarray:
     stage = _stage(scene)
     floor = _floor(stage)
     image = _resized(_encoded(floor), width, height)
 
-    surface = _visible_surface(scene, width * _SAMPLES, height * _SAMPLES)
     is_metal = np.array([thing.material == "metal" for thing in scene.things], bool)[surface.owners]
-    is_cylinder = np.array([thing.shape == "cylinder" for thing in scene.things], bool)
+    spreads = np.array([_SPREADS[thing.shape] for thing in scene.things], np.float32).reshape(-1, 2).T
     rubber, metal = (_Surface(*(a.compress(m, -1) for a in surface)) for m in (~is_metal, is_metal))
-    light = np.hstack([_rubber(stage, rubber), _metal(stage, metal, is_cylinder[metal.owners], floor)])
+    light = np.hstack([_rubber(stage, rubber), _metal(stage, metal, spreads[:, metal.owners], floor)])
 
     rows, columns = np.divmod(np.concatenate([rubber.places, metal.places]), width * _SAMPLES)
     pixels = rows // _SAMPLES * width + columns // _SAMPLES
@@ -131,7 +142,9 @@ def _trace(thing: Thing, camera: np.ndarray, width: int, height: int) -> tuple[n
             "sampler": {"type": "stratified", "sample_count": 1, "jitter": False},
         }
     )
-    integrator = instantiate({"type": "aov", "aovs": "p:position,n:sh_normal", "block_size": 64})
+    # One block: with more, Mitsuba wakes its own threads, which then spin.
+    block_size = 2 ** max(right - left, bottom - top).bit_length()
+    integrator = instantiate({"type": "aov", "aovs": "p:position,n:sh_normal", "block_size": block_size})
     integrator.render(unit_scene, sensor, develop=False)
     found = np.asarray(sensor.film().bitmap(raw=True))[..., -6:].reshape(-1, 6).T.copy()
     (hit,) = np.nonzero(_dot(found[3:], found[3:]))
@@ -212,17 +225,15 @@ def _rubber(stage: _Stage, surface: _Surface) -> np.ndarray:
     return _RUBBER * stage.colours.take(surface.owners, axis=1) * light
 
 
-def _metal(stage: _Stage, surface: _Surface, on_cylinder: np.ndarray, floor: np.ndarray) -> np.ndarray:
+def _metal(stage: _Stage, surface: _Surface, spreads: np.ndarray, floor: np.ndarray) -> np.ndarray:
     _, owners, points, normals = surface
     views = _unit(stage.camera[:, None] - points)
     rays = 2 * _dot(views, normals) * normals - views
     light = _with_neighbours(stage, surface, rays, _surroundings(stage, points, rays, floor))
-    # The cylinders are brushed, which draws a glint out along their sides.
-    spread = np.where(on_cylinder & (normals[2] < 0.3), np.float32(0.22), np.float32(0.06))
     for lamp, tint, glint in zip(stage.lights[:-1], _TINTS[:-1], _GLINTS, strict=True):
         halfway = _unit(views + _unit(lamp[:, None] - points))
         x, y, z = halfway - normals
-        error = (x**2 + y**2) / 0.06**2 + (z / spread) ** 2
+        error = (x**2 + y**2) / spreads[0] ** 2 + (z / spreads[1]) ** 2
         light += tint[:, None] * (glint / (1 + error) ** 2.5)
     return _METAL * stage.colours.take(owners, axis=1) * light
 
