@@ -26,6 +26,7 @@ setup(
         "grpcio>=1.70",
         "h5py>=3.11",
         "huggingface-hub>=1",
+        "ijson>=3.3",
         "keras>=3.15.1,<4",
         "matplotlib>=3.9",
         "mitsuba>=3.9",
@@ -45,5 +46,6 @@ setup(
         "tqdm>=4.66",
         "trimesh>=5",
     ],
+    extras_require={"stanza": ["stanza>=1.15", "torch>=2.13"]},
     entry_points={"console_scripts": ["lgcap = lgcap_tf.cli:main"]},
 )
