@@ -61,7 +61,12 @@ def find_splits(folder: Path) -> dict[str, Split]:
         raise InputError(f"found no {QUESTIONS_FILE} in {folder} or in the folders directly inside it")
     return {
         path.name: Split(
-            path.name, str(path / QUESTIONS_FILE), False, partial(_revision, path), partial(_read, path)
+            path.name,
+            str(path / QUESTIONS_FILE),
+            False,
+            partial(_revision, path),
+            partial(_read, path),
+            question_types=QUESTION_TYPES,
         )
         for path in candidates
     }

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from lgcap_tf.data.figureqa import ANNOTATIONS_FILE, LABELS, QUESTIONS_FILE
+from lgcap_tf.data.figureqa import ANNOTATIONS_FILE, LABELS, QUESTION_TYPES, QUESTIONS_FILE
 from lgcap_tf.data.records import UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.files import source_digest
 from lgcap_tf.parallel import map_on_all_cores
@@ -46,7 +46,14 @@ class GeneratedSplit:
 
     def as_split(self) -> Split:
         revision = partial(source_digest, Path(__file__).parent, Path(__file__).parents[1] / "wear.py")
-        return Split(self.name, repr(self), True, revision, lambda: Examples(self.count, self._examples()))
+        return Split(
+            self.name,
+            repr(self),
+            True,
+            revision,
+            lambda: Examples(self.count, self._examples()),
+            question_types=QUESTION_TYPES,
+        )
 
     def write(self, root: Path) -> None:
         folder = root / self.name
