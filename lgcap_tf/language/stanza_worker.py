@@ -20,7 +20,7 @@ CONNECT_SECONDS = 10
 
 
 def download(folder: str) -> None:
-    import requests  # type: ignore[import-untyped]
+    import requests
     import stanza
     from stanza.resources.common import DEFAULT_RESOURCES_URL
 
@@ -33,6 +33,8 @@ def download(folder: str) -> None:
 def load(folder: str) -> Any:
     os.environ["HF_HUB_OFFLINE"] = "1"
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
+    # Threads that spin as they wait make parsing many times slower when other work shares the cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import stanza
 
     return stanza.Pipeline(
