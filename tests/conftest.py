@@ -7,14 +7,13 @@ import pytest
 from PIL import Image
 
 from lgcap_tf.cli import main
-from lgcap_tf.language.parser import load_builtin
 from lgcap_tf.language.tokenizer import tokenize
 from lgcap_tf.synthetic.figures.colours import COLOURS
 from lgcap_tf.synthetic.figures.dataset import GeneratedSplit
 from lgcap_tf.synthetic.figures.drawing import draw
 from lgcap_tf.synthetic.figures.questions import TEMPLATES
 from lgcap_tf.tasks import QuestionAnswerer
-from lgcap_tf.train.blueprints import make_preprocessor
+from lgcap_tf.tasks.preprocessor import new_preprocessor
 from lgcap_tf.train.recipe_files import load_recipe
 
 
@@ -28,14 +27,13 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_model():
     """Makes an untrained model with FigureQA's vocabulary, from a recipe's name and `--set` changes."""
-    parser = load_builtin()
     texts = [template.format("", "") for template in TEMPLATES] + [colour.name for colour in COLOURS]
     vocabulary = sorted({word.decode() for word in tokenize(texts).flat_values.numpy()})
 
     def make(recipe_name="tiny", *changes):
         keras.utils.set_random_seed(0)
         recipe = load_recipe("figureqa", recipe_name, changes)
-        preprocessor = make_preprocessor(recipe, parser, vocabulary)
+        preprocessor = new_preprocessor(recipe).with_vocabulary(vocabulary)
         return QuestionAnswerer(preprocessor, msgspec.to_builtins(recipe.model), ["no", "yes"])
 
     return make

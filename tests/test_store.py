@@ -93,9 +93,10 @@ def test_a_store_is_reused_until_data_or_preprocessing_changes(split, build, new
     )
 
 
-def test_a_damaged_store_is_rebuilt(split, build, tmp_path):
+@pytest.mark.parametrize("part", ["images", "tables", "parses"])
+def test_a_damaged_store_is_rebuilt(split, build, tmp_path, part):
     count = len(build(split).question_table)
-    (path,) = (tmp_path / "cache").glob("*.h5")
+    (path,) = (tmp_path / "cache").glob(f"*.{part}.h5")
     content = path.read_bytes()
     path.unlink()
     path.write_bytes(content[: len(content) // 2])

@@ -1,5 +1,6 @@
 """From a store to the backbone's batches: images, each with several of its questions."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,11 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from lgcap_tf.data.store import Store
+from lgcap_tf.data.store import Store, by_length
+from lgcap_tf.language.layout import NO_GROUP
+from lgcap_tf.layers.word_encoder import FIRST_WORD, PADDING
+from lgcap_tf.models.lg_capsule import INPUT_DTYPES
+from lgcap_tf.parallel import map_on_all_cores
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
 
 NO_LABEL = -1
-_TREES_AT_ONCE = 4096
+_TREES_AT_ONCE = 1024
 
 Augment = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
@@ -25,7 +30,7 @@ class Batches:
     """A store as one model sees it: in its vocabulary, its layout and its labels."""
 
     def __init__(self, store: Store, preprocessor: Preprocessor, labels: Sequence[str]) -> None:
-        self.store = store
+        self.store, self._preprocessor, self._features = store, preprocessor, store.features
         exact = {label: place for place, label in enumerate(labels)}
         places = {label.casefold(): place for label, place in exact.items()} | exact
         self._label_of = np.array(
@@ -34,18 +39,26 @@ class Batches:
         )
         self._encoded = _encode_trees(store, preprocessor) if store.has_words else {}
 
+    def blank(self) -> "Batches":
+        """The same questions, each about a plain grey image: what a model scores without seeing."""
+        grey = {name: values.numpy() for name, values in self._preprocessor.blank_features().items()}
+        blank = copy.copy(self)
+        blank._features = lambda images: {name: one.repeat(len(images), 0) for name, one in grey.items()}
+        return blank
+
     def in_order(self, questions_per_batch: int) -> Iterator[Batch]:
         """Every question once, in the order of `store.questions()`."""
-        images = self.store.images
-        asked = np.cumsum(self.store.image_table["count"][images])
-        for some in np.split(images, np.flatnonzero(np.diff(asked // questions_per_batch)) + 1):
-            yield self._batch(some, *self.store.questions(some))
+        questions, owner = self.store.questions()
+        for start in range(0, len(questions), questions_per_batch):
+            some = slice(start, start + questions_per_batch)
+            places, image = np.unique(owner[some], return_inverse=True)
+            yield self._batch(self.store.images[places], questions[some], image)
 
     def shuffled(
         self, images_per_batch: int, questions_per_image: int, seed: int, augment: Augment | None = None
     ) -> tf.data.Dataset:
         """Endless batches of one shape. Each depends on the seed and its step alone."""
-        images = self.store.images
+        images = self.store.images[self.store.image_table["count"][self.store.images] > 0]
 
         @lru_cache(maxsize=2)
         def order(epoch: int) -> np.ndarray:
@@ -84,18 +97,31 @@ class Batches:
         return tf.data.Dataset.counter().map(read).prefetch(4)
 
     def _batch(self, images: np.ndarray, questions: np.ndarray, owner: np.ndarray) -> Batch:
-        inputs = {name: values[questions["text"]] for name, values in self._encoded.items()}
+        rows = {name: values[questions["text"]] for name, values in self._encoded.items()}
+        inputs = {name: values.astype(INPUT_DTYPES[name]) for name, values in rows.items()}
         if self.store.has_words:
             inputs["image"] = owner.astype(np.int32)
-        return Batch(inputs | self.store.features(images), self._label_of[questions["answer"]])
+        return Batch(inputs | self._features(images), self._label_of[questions["answer"]])
 
 
 def _encode_trees(store: Store, preprocessor: Preprocessor) -> dict[str, np.ndarray]:
-    columns = (store.words, store.heads, store.tags)
-    parts = [
-        preprocessor.encode_trees(
-            Tree(*(tf.constant(column[start : start + _TREES_AT_ONCE]) for column in columns))
-        )
-        for start in range(0, len(store.words), _TREES_AT_ONCE)
-    ]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """The backbone's inputs for each distinct question, in the smallest types that hold them."""
+    count, width = store.word_ids.shape
+    id_type = np.min_scalar_type(FIRST_WORD + len(preprocessor.vocabulary.words))
+    encoded = {
+        "word_ids": np.full((count, width), PADDING, id_type),
+        "occupied": np.zeros((count, width), bool),
+        "groups": np.full((count, preprocessor.levels, width), NO_GROUP, np.int8),
+    }
+    spellings = tf.constant(store.spellings)
+
+    def encode(texts: np.ndarray) -> tuple[np.ndarray, dict[str, tf.Tensor]]:
+        longest = np.count_nonzero(store.word_ids[texts[-1]])
+        columns = (store.word_ids, store.heads, store.tags)
+        ids, heads, tags = (tf.constant(column[texts, :longest].astype(np.int32)) for column in columns)
+        return texts, preprocessor.encode_trees(Tree(tf.gather(spellings, ids), heads, tags))
+
+    for texts, parts in map_on_all_cores(encode, by_length(store.word_ids, store.asked(), _TREES_AT_ONCE)):
+        for name, part in parts.items():
+            encoded[name][texts, ..., -part.shape[-1] :] = part.numpy()
+    return encoded

@@ -1,132 +1,100 @@
-"""Builds a split's store, or finds the one that was built before."""
+"""Finds a split's store, and builds those of its files that are missing or out of date."""
 
-import zlib
-from collections.abc import Callable
+import inspect
+from collections import deque
+from collections.abc import Iterable
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any
 
 import h5py
-import numpy as np
-import tensorflow as tf
 from filelock import FileLock
-from tqdm import tqdm
 
 import lgcap_tf
-from lgcap_tf.data.records import Example, Split
-from lgcap_tf.data.store import FORMAT_VERSION, IMAGE_ROW, QUESTION_ROW, Store
-from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest, replacing, source_digest
-from lgcap_tf.parallel import chunks, map_on_all_cores
-from lgcap_tf.tasks import Preprocessor, SquarePreprocessor
-from lgcap_tf.tasks.inputs import image_bytes
+from lgcap_tf.data.records import Picture, Split
+from lgcap_tf.data.store import FORMAT_VERSION, Store, revision_of
+from lgcap_tf.data.store_images import write_images
+from lgcap_tf.data.store_parses import number_words, write_parses
+from lgcap_tf.data.store_tables import Tables
+from lgcap_tf.files import digest, source_digest
+from lgcap_tf.tasks import Preprocessor
+from lgcap_tf.tasks.image_preprocessor import ImagePreprocessor
 
-_PREPROCESSING_CODE = ("data", "images", "language", "tasks/preprocessor.py", "tasks/square_preprocessor.py")
-_IMAGES_A_TASK, _QUESTIONS_A_PARSE = 16, 512
+# The code that shapes each file, beside the split's reader. A change of layout raises FORMAT_VERSION.
+_IMAGE_CODE = ("images", "tasks/image_preprocessor.py", "tasks/square_preprocessor.py")
+_WORD_CODE = ("language/tokenizer.py", "tasks/words.py")
+_PARSER_CODE = ("language/parser/network.py", "language/parser/features.py")
+_STANZA_CODE = ("language/stanza_worker.py",)
 
-AnyPreprocessor = Preprocessor | SquarePreprocessor
 
+def open_store(split: Split, preprocessor: ImagePreprocessor, cache_dir: Path) -> Store:
+    """The store of `split`. A file is rebuilt when its data or the code that shapes it has changed."""
 
-def open_store(split: Split, preprocessor: AnyPreprocessor, cache_dir: Path) -> Store:
-    """The store of `split`. It is rebuilt in place when the data or the preprocessing code has changed."""
-    identity = digest([split.origin, *preprocessor.fingerprint()])
-    code = source_digest(*(Path(lgcap_tf.__file__).parent / part for part in _PREPROCESSING_CODE))
-    revision = f"{FORMAT_VERSION} {code} {split.revision()}"
+    def file(part: str, *settings: str | bytes) -> Path:
+        return cache_dir / f"{split.name}-{digest([split.origin, *settings])}.{part}.h5"
+
+    revision = _revision([split.revision(), _reader_code(split)])
+    images, tables, parses = file("images", *preprocessor.image_fingerprint()), file("tables"), None
 
     cache_dir.mkdir(parents=True, exist_ok=True)
-    path = cache_dir / f"{split.name}-{identity}.h5"
-    with FileLock(path.with_suffix(".lock")):
-        if _revision_of(path) != revision:
-            with replacing(path) as partial, h5py.File(partial, "w") as file:
-                texts = _write_examples(file, split, preprocessor)
-                if isinstance(preprocessor, Preprocessor):
-                    _write_texts(file, texts, split, preprocessor)
-                file.attrs["revision"] = revision
-        return Store(path, split)
+    with FileLock(tables.with_suffix(".lock")):
+        if revision_of(tables) != revision or revision_of(images) != _images_revision(_pictures_of(tables)):
+            _read_split(split, preprocessor, revision, images, tables)
+        if isinstance(preprocessor, Preprocessor):
+            builtin = preprocessor.parser
+            with nullcontext() if builtin else closing(preprocessor.open_stanza(cache_dir)) as stanza:
+                parser = [stanza.fingerprint()] if stanza else [w.tobytes() for w in builtin.get_weights()]
+                parses = file("parses", str(preprocessor.language.max_words), *parser)
+                parses_revision = _revision(
+                    [revision], *_WORD_CODE, *(_STANZA_CODE if stanza else _PARSER_CODE)
+                )
+                if revision_of(parses) != parses_revision:
+                    write_parses(parses, parses_revision, tables, split, preprocessor, stanza)
+        return Store(split, images, tables, parses)
 
 
-def _revision_of(path: Path) -> str | None:
-    try:
-        with h5py.File(path, "r") as file:
-            return file.attrs.get("revision")
-    except OSError:
-        return None
-
-
-class _Numbering(dict[str, int]):
-    """Numbers strings in order of first sight."""
-
-    def __missing__(self, key: str) -> int:
-        self[key] = len(self)
-        return self[key]
-
-
-def _write_examples(file: h5py.File, split: Split, preprocessor: AnyPreprocessor) -> list[str]:
-    """Writes all but the parses, and returns the distinct questions."""
-    encoder = _ImageEncoder(preprocessor)
+def _read_split(
+    split: Split, preprocessor: ImagePreprocessor, revision: str, images: Path, path: Path
+) -> None:
     size, examples = split.read()
-    images = file.create_dataset("images", (size,), encoder.record, chunks=(1,), compression="lzf")
-    texts, kinds, answers, names = _Numbering(), _Numbering(), _Numbering(), []
-    image_table, question_tables, done, asked = np.empty(size, IMAGE_ROW), [], 0, 0
-
-    with tqdm(desc=f"preparing {split.title}", total=size, unit=" images", mininterval=1) as progress:
-        for chunk, records, hashes in map_on_all_cores(encoder, chunks(examples, _IMAGES_A_TASK)):
-            images[done : done + len(chunk)] = records
-            for example, content_hash in zip(chunk, hashes, strict=True):
-                rows = [(q.number, texts[q.text], q.type_id, answers[q.answer]) for q in example.questions]
-                question_tables.append(np.array(rows, QUESTION_ROW))
-                group = content_hash if example.group is None else example.group
-                image_table[done] = example.number, kinds[example.kind], group, asked, len(rows)
-                names.append(example.name)
-                done, asked = done + 1, asked + len(rows)
-            progress.update(len(chunk))
-
-    file["image_table"], file["question_table"] = image_table, np.concatenate(question_tables)
-    for name, strings in (("kinds", kinds), ("answers", answers), ("names", names)):
-        file.create_dataset(name, data=list(strings), dtype=h5py.string_dtype())
-    return list(texts)
+    tables, stamp = Tables(), revision
+    pictures: Iterable[Picture] = map(tables.add, examples)
+    if not split.generated:
+        pictures = list(pictures)
+        if isinstance(preprocessor, Preprocessor):  # a bad question should not wait for hours of images
+            number_words(list(tables.texts), tables.question_table(), preprocessor.language.max_words, split)
+        stamp = _stamp_files(pictures) or revision
+    if revision_of(images) != _images_revision(stamp):
+        write_images(images, _images_revision(stamp), size, pictures, preprocessor, split.title)
+    deque(pictures, maxlen=0)  # the tables need every example, whether or not its image did
+    tables.write(path, revision=revision, pictures=stamp)
 
 
-def _write_texts(file: h5py.File, texts: list[str], split: Split, preprocessor: Preprocessor) -> None:
-    parse = _compile(preprocessor.parse, tf.TensorSpec([None], tf.string))
-    parsed = map_on_all_cores(lambda chunk: parse(tf.constant(chunk)), chunks(texts, _QUESTIONS_A_PARSE))
-    (words, heads, tags), errors = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *parsed)
-    for refused in np.flatnonzero(errors != b"")[:1]:
-        questions = file["question_table"][:]
-        number = questions["number"][questions["text"] == refused].min()
-        source = split.title if split.generated else split.origin
-        raise InputError(f"{source}: question {number}: {errors[refused].decode()}")
-    # HDF5 strings cannot hold NUL, which the tokenizer reads as a space.
-    file.create_dataset("texts", data=[text.replace("\0", " ") for text in texts], dtype=h5py.string_dtype())
-    file.create_dataset("words", data=words, dtype=h5py.string_dtype())
-    file["heads"], file["tags"] = heads, tags
+def _reader_code(split: Split) -> str:
+    """A digest of the modules in which the split's functions are written."""
+    functions = (getattr(function, "func", function) for function in (split.read, split.revision))
+    return source_digest(*(Path(inspect.getfile(function)) for function in functions))
 
 
-class _ImageEncoder:
-    """Examples to their records of stem features, and a hash of each image's content."""
-
-    def __init__(self, preprocessor: AnyPreprocessor) -> None:
-        self._pixels = _compile(preprocessor.encode_pixels, tf.TensorSpec([None, None, 4], tf.uint8))
-        self._files = _compile(preprocessor.encode_files, tf.TensorSpec([None], tf.string))
-        outputs = self._pixels.structured_outputs.items()
-        self.record = np.dtype([(name, out.dtype.as_numpy_dtype, tuple(out.shape)) for name, out in outputs])
-
-    def __call__(self, examples: list[Example]) -> tuple[list[Example], np.ndarray, list[int]]:
-        records, hashes = np.empty(len(examples), self.record), []
-        for row, example in enumerate(examples):
-            if isinstance(example.image, Path):
-                content = image_bytes(example.image)
-                features, errors = self._files(tf.constant([content]))
-                hashes.append(zlib.crc32(content))
-                if error := errors.numpy()[0]:
-                    raise InputError(f"{example.image}: {error.decode()}")
-            else:
-                pixels = example.image()
-                features = self._pixels(tf.constant(pixels))
-                hashes.append(zlib.crc32(pixels.data))
-            for name, feature in features.items():
-                records[name][row : row + 1] = feature.numpy()
-        return examples, records, hashes
+def _stamp_files(pictures: Iterable[Picture]) -> str | None:
+    """A digest that an edit to the questions leaves alone, if every picture is a file."""
+    stamps = []
+    for picture in pictures:
+        if not isinstance(picture, Path) or not picture.is_file():
+            return None
+        status = picture.stat()
+        stamps.append(f"{picture.resolve()} {status.st_size} {status.st_mtime_ns}")
+    return digest(stamps)
 
 
-def _compile(function: Callable[[tf.Tensor], Any], spec: tf.TensorSpec) -> Any:
-    return tf.function(function, input_signature=[spec], autograph=False).get_concrete_function()
+def _pictures_of(tables: Path) -> str:
+    with h5py.File(tables, "r") as file:
+        return file.attrs["pictures"]
+
+
+def _images_revision(pictures: str) -> str:
+    return _revision([pictures], *_IMAGE_CODE)
+
+
+def _revision(data: list[str], *code: str) -> str:
+    sources = source_digest(*(Path(lgcap_tf.__file__).parent / part for part in code))
+    return digest([str(FORMAT_VERSION), sources, *data])

@@ -2,27 +2,32 @@
 
 import ipaddress
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 import grpc
 import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from lgcap_tf.deploy.protocol import MAX_REQUEST_BYTES, MAX_ROWS, ServingError, predict_request
+from lgcap_tf.deploy.protocol import MAX_REQUEST_BYTES, MAX_ROWS, SIGNATURE, ServingError, predict_request
 from lgcap_tf.errors import InputError
 from lgcap_tf.images.decode import MAX_BYTES
+from lgcap_tf.language.stanza_parser import StanzaParser
 from lgcap_tf.tasks import Answer
+from lgcap_tf.tasks.given_trees import TREE_INPUTS, note_other_models, write_trees
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
-from lgcap_tf.tasks.preprocessor import MAX_QUESTION_BYTES
 from lgcap_tf.tasks.views import mean_over_views
+from lgcap_tf.tasks.words import MAX_QUESTION_BYTES
 
 MAX_RETRIES = 4  # gRPC's own ceiling
 MAX_TIMEOUT = 86_400
@@ -36,6 +41,7 @@ class Client:
     `version` is the newest unless given. `timeout` is each request's deadline in seconds, retries included.
     A request is retried only if the server is unreachable or busy.
     For TLS, pass `grpc.ssl_channel_credentials()` as `credentials`.
+    `stanza_dir` holds stanza's models, for a served model that was trained with them.
     """
 
     def __init__(
@@ -47,6 +53,7 @@ class Client:
         timeout: float = 30.0,
         retries: int = 3,
         credentials: grpc.ChannelCredentials | None = None,
+        stanza_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         if not 0 < timeout <= MAX_TIMEOUT:
             raise InputError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} seconds, not {timeout}")
@@ -64,19 +71,22 @@ class Client:
         )
         self._predict = PredictionServiceStub(self._channel).Predict
         self._status = ModelServiceStub(self._channel).GetModelStatus
+        self._metadata = PredictionServiceStub(self._channel).GetModelMetadata
+        self._stanza = StanzaParser(None if stanza_dir is None else Path(stanza_dir))
+        self._sends_trees = False
 
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
         """Like `model.answer`. A batch over the limits on rows or bytes is sent as several requests."""
         images, texts = pair_up(images, questions)
-        answers = {}
-        for rows, request in self._requests(images, texts):
-            outputs = self._call(self._predict, request).outputs
-            raise_refusals(images, rows, outputs["error"].string_val)
-            columns = (outputs[name].string_val for name in ("answer", "unknown_words"))
-            best = tf.make_ndarray(outputs["probabilities"]).max(axis=1)
-            for row, probability, text, unknown in zip(rows, best, *columns, strict=True):
-                answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
-        return [answers[row] for row in range(len(texts))]
+        sends_trees = self._sends_trees
+        try:
+            return self._answer(images, texts, sends_trees)
+        except ServingError as error:
+            # Only a refusal prompts a look at the metadata, so a model that takes plain text never waits for it.
+            if error.code != grpc.StatusCode.INVALID_ARGUMENT or self._takes_trees() == sends_trees:
+                raise
+        self._sends_trees = not sends_trees
+        return self._answer(images, texts, not sends_trees)
 
     def classify(self, images: Sequence[ImageLike]) -> list[Answer]:
         """Like `model.classify`. Meshes are rendered here, and their views sent."""
@@ -102,6 +112,7 @@ class Client:
 
     def close(self) -> None:
         self._channel.close()
+        self._stanza.close()
 
     def __enter__(self) -> Self:
         return self
@@ -109,19 +120,42 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _takes_trees(self) -> bool:
+        request = GetModelMetadataRequest(model_spec=self._spec, metadata_field=["signature_def"])
+        signatures = SignatureDefMap()
+        try:
+            self._call(self._metadata, request).metadata["signature_def"].Unpack(signatures)
+        except ServingError:  # the refusal that led here says more
+            return self._sends_trees
+        return set(TREE_INPUTS) <= set(signatures.signature_def[SIGNATURE].inputs)
+
+    def _answer(self, images: Sequence[ImageLike], texts: Sequence[bytes], with_trees: bool) -> list[Answer]:
+        # One byte past a limit is enough for the model to refuse the row in its own words.
+        columns = {"question": [text[: MAX_QUESTION_BYTES + 1] for text in texts]}
+        if with_trees:
+            columns.update(zip(TREE_INPUTS, write_trees(self._stanza, columns["question"]), strict=True))
+        answers = {}
+        for rows, request in self._requests(images, columns):
+            outputs = self._call(self._predict, request).outputs
+            raise_refusals(images, rows, outputs["error"].string_val)
+            if with_trees:
+                note_other_models(outputs["stanza_models"].string_val[0].decode(), self._stanza.fingerprint())
+            replies = (outputs[name].string_val for name in ("answer", "unknown_words"))
+            best = tf.make_ndarray(outputs["probabilities"]).max(axis=1)
+            for row, probability, text, unknown in zip(rows, best, *replies, strict=True):
+                answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
+        return [answers[row] for row in range(len(texts))]
+
     def _requests(
-        self, images: Sequence[ImageLike], texts: Sequence[bytes]
+        self, images: Sequence[ImageLike], columns: dict[str, list[bytes]]
     ) -> Iterator[tuple[list[int], PredictRequest]]:
         for files, image, rows in batch_by_image(images, MAX_ROWS):
-            # One byte past a limit is enough for the model to refuse the row in its own words.
             files = [file[: MAX_BYTES + 1] for file in files]
             step = MAX_REQUEST_BYTES // (max(map(len, files)) + _ROW_BYTES)
             for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-                columns = {
-                    "image_bytes": [files[place] for place in image[part]],
-                    "question": [texts[row][: MAX_QUESTION_BYTES + 1] for row in rows[part]],
-                }
-                yield rows[part], predict_request(self._spec, columns)
+                inputs = {name: [column[row] for row in rows[part]] for name, column in columns.items()}
+                inputs["image_bytes"] = [files[place] for place in image[part]]
+                yield rows[part], predict_request(self._spec, inputs)
 
     def _call(self, method: grpc.UnaryUnaryMultiCallable, request: Any) -> Any:
         try:

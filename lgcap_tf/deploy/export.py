@@ -23,6 +23,9 @@ from lgcap_tf.tasks import Task
 
 Inputs = Mapping[str, tf.TensorSpec]
 
+# Of one word, which every model takes.
+_WARM_UP_TEXT = {"question": [b"Red?"], "heads": [b"0"], "tags": [b"ADJ"]}
+
 
 def export(model: Task, root: Path) -> Path:
     """Writes root/<next version>, which appears whole or not at all, and returns its path."""
@@ -62,7 +65,7 @@ def _warm_up_requests(inputs: Inputs) -> Iterator[PredictionLog]:
     for file_format in ("PNG", "JPEG", "WEBP", "BMP", "GIF"):
         file = io.BytesIO()
         Image.new("RGB", (64, 64), "red").save(file, file_format)
-        row = {"image_bytes": [file.getvalue()], "question": [b"Is it red?"]}
+        row = _WARM_UP_TEXT | {"image_bytes": [file.getvalue()]}
         request = predict_request(ModelSpec(signature_name=SIGNATURE), {name: row[name] for name in inputs})
         yield PredictionLog(predict_log={"request": request})
 

@@ -12,6 +12,7 @@ from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.part_whole import PartWholeCapsules
 from lgcap_tf.tasks.inputs import ImageLike
 from lgcap_tf.tasks.parts_explanation import PartsExplanation, explain
+from lgcap_tf.tasks.slices import map_slices
 from lgcap_tf.tasks.square_preprocessor import SquarePreprocessor
 from lgcap_tf.tasks.task import BATCH_SIZE, Answer, Task
 from lgcap_tf.tasks.views import mean_over_views
@@ -65,18 +66,7 @@ class Classifier(Task):
         return explain(self, image)
 
     def _logits(self, pixels: tf.Tensor) -> tf.Tensor:
-        """A few images at a time, so that a server's memory does not depend on the size of a request."""
-
-        def extend(logits: tf.Tensor) -> list[tf.Tensor]:
-            some = pixels[tf.shape(logits)[0] :][: self.batch_size]
-            return [tf.concat([logits, self.backbone({"pixels": some})["logits"]], axis=0)]
-
-        return tf.while_loop(
-            lambda logits: tf.shape(logits)[0] < tf.shape(pixels)[0],
-            extend,
-            [tf.zeros([0, len(self.labels)])],
-            shape_invariants=[tf.TensorShape([None, len(self.labels)])],
-        )[0]
+        return map_slices(lambda some: self.backbone({"pixels": some})["logits"], pixels, self.batch_size)
 
     @cached_property
     def _compiled(self) -> Any:

@@ -57,15 +57,17 @@ class Explanation:
 def explainer(model: "QuestionAnswerer") -> Callable[[ImageLike, str], Explanation]:
     """A function that explains the model's answers, traced once."""
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
-    def look(files: tf.Tensor, question: tf.Tensor) -> tuple[Any, ...]:
-        inputs, tree, _ = model.prepare(files, tf.constant([0]), question)
+    @model.compile_for_rows
+    def look(files: tf.Tensor, *columns: tf.Tensor) -> tuple[Any, ...]:
+        inputs, tree, _ = model.prepare(files, *columns)
         return inputs, tree, model.backbone(inputs), _view_files(files, model.preprocessor.image)
 
     def explain(image: ImageLike, question: str) -> Explanation:
         (answer,) = model.answer([image], [question])
         text = question_bytes(question)
-        seen = look(tf.constant([image_bytes(image)]), tf.constant([text]))
+        seen = look(
+            *map(tf.constant, ([image_bytes(image)], [0], [text], *model.preprocessor.given_trees([text])))
+        )
         return _explanation(text.decode(errors="replace"), answer, *seen)
 
     return explain

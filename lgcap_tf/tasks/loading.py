@@ -11,7 +11,7 @@ from lgcap_tf.tasks import Classifier, QuestionAnswerer, Task
 from lgcap_tf.tasks.task import FORMAT_VERSION
 
 
-def load_file(path: Path) -> Task:
+def load_file(path: Path, stanza_dir: Path | None = None) -> Task:
     try:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("config.json"))
@@ -25,6 +25,9 @@ def load_file(path: Path) -> Task:
             f"{path} is in format {version}; this release of lgcap-tf reads format {FORMAT_VERSION}"
         )
     try:
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
+        model = keras.saving.load_model(path, compile=False, safe_mode=True)
     except (zipfile.BadZipFile, OSError, TypeError, ValueError) as error:
         raise InputError(f"cannot load {path}: {str(error).splitlines()[0]}") from error
+    if isinstance(model, QuestionAnswerer):
+        model.preprocessor.stanza_dir = stanza_dir
+    return model

@@ -1,24 +1,31 @@
 """Everything between raw inputs and the backbone. The store, `predict` and the SavedModel all use this."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import keras
 import msgspec
-import numpy as np
 import tensorflow as tf
 
-from lgcap_tf.images import palette
-from lgcap_tf.images.decode import decode_each
+from lgcap_tf.images.resnet import ResNet
+from lgcap_tf.images.resnet_weights import is_repository, load_resnet
 from lgcap_tf.language.layout import tree_layout
-from lgcap_tf.language.parser import TAGS, Parser
-from lgcap_tf.language.tokenizer import tokenize
+from lgcap_tf.language.parser import TAGS, Parser, load_builtin
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.layers.word_encoder import FIRST_WORD, PADDING, UNKNOWN
-from lgcap_tf.settings import ImageSettings, LanguageSettings
+from lgcap_tf.settings import LanguageSettings, QuestionRecipe
+from lgcap_tf.synthetic.figures.colours import COLOURS
+from lgcap_tf.tasks.given_trees import note_other_models, read_trees, write_trees
+from lgcap_tf.tasks.image_preprocessor import StemPreprocessor
+from lgcap_tf.tasks.words import WordList, split_words
 
-MAX_QUESTION_BYTES = 4096
+if TYPE_CHECKING:
+    from lgcap_tf.language.stanza_parser import StanzaParser
+
 _NOUNS = [TAGS.index("NOUN"), TAGS.index("PROPN")]
+_NETWORKS = ("parser", "resnet")
 
 
 class Tree(NamedTuple):
@@ -29,26 +36,43 @@ class Tree(NamedTuple):
     tags: tf.Tensor
 
 
+@dataclass(frozen=True)
+class _OpenStanza:
+    folder: Path | None
+    parser: "StanzaParser"
+
+
 @serializable
-class Preprocessor(keras.Layer):
-    """`levels` is the number of capsule layers. `kept_words` are never pruned."""
+class Preprocessor(StemPreprocessor):
+    """`levels` is the number of capsule layers. `kept_words` are never pruned.
+
+    Without a `parser`, the trees come from stanza, and `stanza_models` is the fingerprint of the models
+    that training used. `stanza_dir` says where to find them now, and is not saved.
+    """
 
     def __init__(
         self,
         image: dict[str, Any],
         language: dict[str, Any],
         levels: int,
-        parser: Parser,
+        parser: Parser | None,
         vocabulary: Sequence[str] = (),
         kept_words: Sequence[str] = (),
+        resnet: ResNet | None = None,
+        stanza_models: str = "",
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.image = msgspec.convert(image, ImageSettings)
+        super().__init__(image, resnet, **kwargs)
         self.language = msgspec.convert(language, LanguageSettings)
-        self.levels, self.parser = levels, parser
-        self.vocabulary, self.kept_words = _WordList(vocabulary), _WordList(kept_words)
+        self.levels, self.parser, self.stanza_models = levels, parser, stanza_models
+        self.vocabulary, self.kept_words = WordList(vocabulary), WordList(kept_words)
+        self.stanza_dir: Path | None = None
+        self._stanza: _OpenStanza | None = None
         self.built = True
+
+    @property
+    def needs_stanza(self) -> bool:
+        return self.parser is None
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -58,44 +82,58 @@ class Preprocessor(keras.Layer):
             "parser": keras.saving.serialize_keras_object(self.parser),
             "vocabulary": self.vocabulary.words,
             "kept_words": self.kept_words.words,
+            "resnet": keras.saving.serialize_keras_object(self.resnet),
+            "stanza_models": self.stanza_models,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Preprocessor":
-        return cls(**config | {"parser": keras.saving.deserialize_keras_object(config["parser"])})
+        networks = {name: keras.saving.deserialize_keras_object(config.get(name)) for name in _NETWORKS}
+        return cls(**config | networks)
 
-    def fingerprint(self) -> list[str | bytes]:
-        """All that a store's content depends on, beside the data and the code."""
-        weights = (weight.tobytes() for weight in self.parser.get_weights())
-        return [repr(self.image), str(self.language.max_words), *weights]
+    def with_vocabulary(self, words: Sequence[str]) -> "Preprocessor":
+        """A copy that knows `words`, and shares this one's parser and ResNet."""
+        networks = {name: getattr(self, name) for name in _NETWORKS}
+        other = Preprocessor(**self.get_config() | networks | {"vocabulary": words})
+        other.stanza_dir = self.stanza_dir
+        return other
 
-    def encode_pixels(self, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
-        """What the stem reads of one image, given as opaque RGBA."""
-        if self.image.stem == "colour":
-            return palette.describe(pixels, self.image.colours, self.image.strips)
-        resized = tf.image.resize(pixels, [self.image.size] * 2, "area")[..., :3]
-        return {"pixels": tf.cast(tf.round(resized), tf.uint8)}
+    def open_stanza(self, cache_dir: Path | None = None) -> "StanzaParser":
+        """A parser with the models in `stanza_dir`. It starts when it is first needed."""
+        from lgcap_tf.language.stanza_parser import StanzaParser
 
-    def encode_files(self, image_bytes: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        """`encode_pixels` of each file's image, stacked, and for each an error message or ""."""
-        return decode_each(image_bytes, self.encode_pixels)
+        stanza = StanzaParser(self.stanza_dir, cache_dir)
+        if self.stanza_models:
+            note_other_models(self.stanza_models, stanza.fingerprint())
+        return stanza
 
-    def parse(self, questions: tf.Tensor) -> tuple[Tree, tf.Tensor]:
+    def given_trees(self, questions: Sequence[bytes]) -> list[list[bytes]]:
+        """The columns that `parse` takes beside the questions: stanza's heads and tags, or none."""
+        if not self.needs_stanza:
+            return []
+        if self._stanza is None or self._stanza.folder != self.stanza_dir:
+            self._stanza = _OpenStanza(self.stanza_dir, self.open_stanza())
+        return write_trees(self._stanza.parser, questions, self.language.max_words)
+
+    def parse(self, questions: tf.Tensor, *given_trees: tf.Tensor) -> tuple[Tree, tf.Tensor]:
         """The questions' trees, and for each an error message or "". A refused question has no words."""
-        limit = self.language.max_words
-        oversized = tf.strings.length(questions) > MAX_QUESTION_BYTES
-        ragged = tokenize(tf.where(oversized, "", questions))
-        counts = ragged.row_lengths()
-        errors = tf.where(counts == 0, "the question is empty", "")
-        too_long = (
-            "the question has " + tf.strings.as_string(counts) + f" words; this model takes at most {limit}"
-        )
-        errors = tf.where(counts > limit, too_long, errors)
-        errors = tf.where(oversized, f"the question is longer than {MAX_QUESTION_BYTES} bytes", errors)
+        if self.needs_stanza:
+            words, errors = split_words(questions, self.language.max_words)
+            heads, tags, tree_errors = read_trees(words, *given_trees)
+            errors = tf.where(errors == "", tree_errors, errors)
+            return Tree(tf.where((errors == "")[:, None], words, ""), heads, tags), errors
+        texts, text = tf.unique(questions)
+        words, errors = split_words(texts, self.language.max_words)
+        columns = (tf.gather(column, text) for column in (words, *self.parse_words(words)))
+        return Tree(*columns), tf.gather(errors, text)
 
-        words = tf.where((errors == "")[:, None], ragged.to_tensor("", shape=[None, limit]), "")
-        heads, tags = (tf.ensure_shape(column, words.shape) for column in self.parser.parse(words))
-        return Tree(words, heads, tags), errors
+    def parse_words(self, words: tf.Tensor) -> list[tf.Tensor]:
+        """The built-in parser's heads and tags. It does not see the columns that are all padding."""
+        assert self.parser is not None
+        used = tf.math.count_nonzero(tf.reduce_any(words != "", axis=0), dtype=tf.int32)
+        padding = [[0, 0], [0, words.shape[1] - used]]
+        columns = self.parser.parse(words[:, :used])
+        return [tf.ensure_shape(tf.pad(column, padding), words.shape) for column in columns]
 
     def encode_trees(self, tree: Tree) -> dict[str, tf.Tensor]:
         """The backbone's `word_ids`, `occupied` and `groups`, padded on the left."""
@@ -107,7 +145,7 @@ class Preprocessor(keras.Layer):
         word_ids = tf.where(present, tf.where(places < 0, UNKNOWN, FIRST_WORD + places), PADDING)
 
         lengths = tf.math.count_nonzero(present, axis=1, keepdims=True, dtype=tf.int32)
-        rotation = (tf.range(self.language.max_words) + lengths) % self.language.max_words
+        rotation = (tf.range(present.shape[1]) + lengths) % present.shape[1]
         encoded = {"word_ids": word_ids, "occupied": occupied, "groups": groups}
         return {
             name: tf.gather(values, rotation, axis=values.shape.rank - 1, batch_dims=1)
@@ -120,23 +158,21 @@ class Preprocessor(keras.Layer):
         return tf.strings.reduce_join(tf.ragged.boolean_mask(words, unknown), axis=1, separator=" ")
 
 
-class _WordList:
-    """Finds words by their hashes, which unlike a lookup table needs no resource in the SavedModel."""
-
-    _BUCKETS = 2**62
-
-    def __init__(self, words: Sequence[str]) -> None:
-        self.words = list(words)
-        # A last entry above every hash gives each search somewhere to land.
-        hashes = np.append(self._hash(tf.constant(self.words, tf.string)), self._BUCKETS)
-        self._order = np.argsort(hashes).astype(np.int32)
-        self._sorted = hashes[self._order]
-
-    def find(self, words: tf.Tensor) -> tf.Tensor:
-        """Each word's index, or -1."""
-        hashes = self._hash(words)
-        at = tf.reshape(tf.searchsorted(self._sorted, tf.reshape(hashes, [-1])), tf.shape(hashes))
-        return tf.where(tf.gather(self._sorted, at) == hashes, tf.gather(self._order, at), -1)
-
-    def _hash(self, words: tf.Tensor) -> tf.Tensor:
-        return tf.strings.to_hash_bucket_fast(words, self._BUCKETS)
+def new_preprocessor(recipe: QuestionRecipe, stanza_dir: Path | None = None) -> Preprocessor:
+    """The recipe's preprocessor, with its pretrained networks and no vocabulary yet."""
+    image, language = recipe.image, recipe.language
+    colour_words = {word for colour in COLOURS for word in colour.name.lower().split()}
+    # A model may be shared, so it names no folder.
+    public = image if is_repository(image.resnet) else msgspec.structs.replace(image, resnet="")
+    preprocessor = Preprocessor(
+        msgspec.to_builtins(public),
+        msgspec.to_builtins(language),
+        recipe.model.layers,
+        load_builtin() if language.parser == "builtin" else None,
+        kept_words=sorted(colour_words) if language.keep_colour_words else [],
+        resnet=load_resnet(image.resnet, image.resnet_stage) if image.stem == "resnet" else None,
+    )
+    preprocessor.stanza_dir = stanza_dir
+    if preprocessor.needs_stanza:
+        preprocessor.stanza_models = preprocessor.open_stanza().fingerprint()
+    return preprocessor

@@ -11,9 +11,13 @@ from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.lg_capsule import INPUT_DTYPES, LGCapsule
 from lgcap_tf.models.looking_capsule import LookingCapsule
 from lgcap_tf.tasks.explanation import Explanation, explainer
+from lgcap_tf.tasks.given_trees import TREE_INPUTS
 from lgcap_tf.tasks.inputs import ImageLike, batch_by_image, pair_up, raise_refusals
 from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
+from lgcap_tf.tasks.slices import map_slices
 from lgcap_tf.tasks.task import BATCH_SIZE, Answer, Task
+
+_MAPS_AT_ONCE = 32  # where capsules are maps, each question has megabytes of them and of its own kernels
 
 
 class Prepared(NamedTuple):
@@ -41,6 +45,8 @@ class QuestionAnswerer(Task):
             preprocessor.image.stem, settings, len(preprocessor.vocabulary.words), len(labels)
         )
         self._build_backbone()
+        if network is LGCapsule and preprocessor.image.stem != "colour":
+            self.batch_size = _MAPS_AT_ONCE
 
     def backbone_spec(self) -> dict[str, tf.TensorSpec]:
         words, levels = self.preprocessor.language.max_words, self.preprocessor.levels
@@ -48,29 +54,61 @@ class QuestionAnswerer(Task):
         spec = {name: tf.TensorSpec([None, *shape], INPUT_DTYPES[name]) for name, shape in shapes.items()}
         return spec | super().backbone_spec()
 
-    def prepare(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> Prepared:
-        """Question i is about files[image[i]]. Each file and each distinct question is read once."""
-        features, image_errors = self.preprocessor.encode_files(files)
-        texts, text = tf.unique(question)
-        tree, text_errors = self.preprocessor.parse(texts)
-        tree = Tree(*(tf.gather(column, text) for column in tree))
+    def prepare(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor, *trees: tf.Tensor) -> Prepared:
+        """Question i is about files[image[i]]. `trees` are the preprocessor's `given_trees`."""
+        encoded, image_errors = self.preprocessor.encode_files(files)
+        tree, text_errors = self.preprocessor.parse(question, *trees)
         errors = tf.gather(image_errors, image)
-        errors = tf.where(errors == "", tf.gather(text_errors, text), errors)
-        return Prepared(features | self.preprocessor.encode_trees(tree) | {"image": image}, tree, errors)
+        inputs = self.preprocessor.extract(encoded) | self.preprocessor.encode_trees(tree) | {"image": image}
+        return Prepared(inputs, tree, tf.where(errors == "", text_errors, errors))
 
-    def serve(self, image_bytes: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
+    def compile_for_rows(self, function: Callable[..., Any]) -> Any:
+        """`function`, which takes what `prepare` takes, as a graph."""
+        trees = [tf.string] * len(TREE_INPUTS) if self.preprocessor.needs_stanza else []
+        specs = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.string, *trees)]
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+    @property
+    def serve(self) -> Callable[..., dict[str, tf.Tensor]]:
         """The SavedModel's signature."""
-        same_size = tf.debugging.assert_equal(
-            tf.size(image_bytes), tf.size(question), "image_bytes and question must have the same length"
-        )
-        with tf.control_dependencies([same_size]):
-            files, image = tf.unique(image_bytes)
-            return self._respond(files, image, tf.identity(question))
+        return self._serve_trees if self.preprocessor.needs_stanza else self._serve_text
 
-    def _respond(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
-        inputs, tree, errors = self.prepare(files, image, question)
-        unknown_words = self.preprocessor.unknown_words(tree.words)
-        return self._reply(self.backbone(inputs)["logits"], unknown_words, errors)
+    def _serve_text(self, image_bytes: tf.Tensor, question: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self._serve(image_bytes, question=question)
+
+    def _serve_trees(
+        self, image_bytes: tf.Tensor, question: tf.Tensor, heads: tf.Tensor, tags: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        reply = self._serve(image_bytes, question=question, heads=heads, tags=tags)
+        return reply | {"stanza_models": tf.fill(tf.shape(question), self.preprocessor.stanza_models)}
+
+    def _serve(self, image_bytes: tf.Tensor, **columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        same_size = [
+            tf.debugging.assert_equal(
+                tf.size(image_bytes), tf.size(column), f"image_bytes and {name} must have the same length"
+            )
+            for name, column in columns.items()
+        ]
+        with tf.control_dependencies(same_size):
+            files, image = tf.unique(image_bytes)
+            return self._respond(files, image, *map(tf.identity, columns.values()))
+
+    def _respond(self, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        inputs, tree, errors = self.prepare(*columns)
+        return self._reply(self._logits(inputs), self.preprocessor.unknown_words(tree.words), errors)
+
+    def _logits(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        if self.batch_size >= BATCH_SIZE:
+            return self.backbone(inputs)["logits"]
+
+        def logits_of(rows: tf.Tensor) -> tf.Tensor:
+            images, image = tf.unique(tf.gather(inputs["image"], rows))
+            some = {
+                name: tf.gather(inputs[name], rows if name in INPUT_DTYPES else images) for name in inputs
+            }
+            return self.backbone(some | {"image": image})["logits"]
+
+        return map_slices(logits_of, tf.range(tf.size(inputs["image"])), self.batch_size)
 
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
         """Answers each question about its image, or all of them about the only image."""
@@ -89,8 +127,7 @@ class QuestionAnswerer(Task):
 
     @cached_property
     def _compiled(self) -> Any:
-        signature = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.string)]
-        return tf.function(self._respond, input_signature=signature, autograph=False).get_concrete_function()
+        return self.compile_for_rows(self._respond)
 
     def _probabilities(self, x: Mapping[str, Any], batch_size: int) -> np.ndarray:
         return self._run(x["image_bytes"], x["question"], batch_size)[0]
@@ -101,10 +138,10 @@ class QuestionAnswerer(Task):
             np.zeros((len(texts), len(self.labels)), np.float32),
             np.empty(len(texts), object),
         )
+        columns = [texts, *self.preprocessor.given_trees(texts)]
         for files, image, rows in batch_by_image(images, batch_size):
-            outputs = self._compiled(
-                tf.constant(files), tf.constant(image), tf.constant([texts[row] for row in rows])
-            )
+            theirs = ([column[row] for row in rows] for column in columns)
+            outputs = self._compiled(*map(tf.constant, (files, image, *theirs)))
             raise_refusals(images, rows, outputs["error"].numpy())
             probabilities[rows] = outputs["probabilities"].numpy()
             unknown[rows] = outputs["unknown_words"].numpy()

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.tasks.given_trees import TREE_INPUTS
 
 FORMAT_VERSION = 1
 BATCH_SIZE = 256
@@ -57,8 +58,8 @@ class Task(keras.Model):
         return cls(**config | {"preprocessor": keras.saving.deserialize_keras_object(config["preprocessor"])})
 
     def backbone_spec(self) -> dict[str, tf.TensorSpec]:
-        blank = self.preprocessor.encode_pixels(tf.zeros([1, 1, 4], tf.uint8))
-        return {name: tf.TensorSpec([None, *value.shape], value.dtype) for name, value in blank.items()}
+        blank = self.preprocessor.blank_features()
+        return {name: tf.TensorSpec([None, *value.shape[1:]], value.dtype) for name, value in blank.items()}
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         outputs = self.serve(*(inputs[name] for name in inspect.signature(self.serve).parameters))
@@ -67,8 +68,8 @@ class Task(keras.Model):
             return tf.identity(outputs["probabilities"])
 
     def predict(self, x: Mapping[str, Any], batch_size: int | None = None, verbose: Any = 0) -> np.ndarray:
-        """Probabilities [batch, len(labels)] for a list under each name that `serve` takes."""
-        names = list(inspect.signature(self.serve).parameters)
+        """Probabilities [batch, len(labels)] for a list under `image_bytes`, and `question` if any."""
+        names = [name for name in inspect.signature(self.serve).parameters if name not in TREE_INPUTS]
         if not isinstance(x, Mapping) or set(x) != set(names):
             keys = " and ".join(f'"{name}"' for name in names)
             raise InputError(f"predict takes a dictionary with the key{'s' * (len(names) > 1)} {keys}")
