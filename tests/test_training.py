@@ -2,14 +2,21 @@
 
 import csv
 import json
+import re
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
 
 import lgcap_tf
 from lgcap_tf.cli import main
+from lgcap_tf.data.clevr import QUESTION_TYPES
+from lgcap_tf.train.fine_tuning import extended
+from lgcap_tf.train.fit import steps_an_epoch
+from lgcap_tf.train.recipe_files import load_recipe
 
 FIT = ("fit", "--dataset", "figureqa")
 
@@ -128,3 +135,80 @@ def test_a_short_run_learns(lgcap, tmp_path):
     scores = json.loads((tmp_path / "run/metrics.json").read_text())["scores"]
     assert status == 0 and "generated validation2" in out and "not beaten" not in out
     assert min(split["accuracy"] for split in scores) > 0.68
+
+
+def test_fine_tuning_starts_with_the_old_logits(charts, questions):
+    start = lgcap_tf.load("figureqa")
+    model = extended(start, ["aardvark", "is"], ["maybe", "no"], start.provenance)
+    assert model.labels == ["no", "yes", "maybe"]
+    assert model.preprocessor.vocabulary.words == [*start.preprocessor.vocabulary.words, "aardvark"]
+    inputs = tf.constant(charts), tf.range(len(charts)), tf.constant(questions)
+    old, new = (each.backbone(each.prepare(*inputs).inputs)["logits"].numpy() for each in (start, model))
+    np.testing.assert_allclose(new[:, :2], old, atol=1e-5)
+    assert (new.argmax(1) == old.argmax(1)).all()
+
+
+def test_the_preset_is_fine_tuned_on_a_table(official_layout, lgcap, tmp_path):
+    rows = [
+        f"{official_layout}/train1/png/{index}.png;Which chart is it?;{'=+-@'[index % 4]}a;{split}"
+        for index, split in enumerate(["train"] * 20 + ["val"] * 4)
+    ]
+    unanswered = f"{official_layout}/train1/png/25.png;Which?;;test"
+    (tmp_path / "t.csv").write_text("\n".join(["image;question;answer;split", *rows, unanswered]))
+    fit = ("fit", "--dataset", "vqa", "--recipe", "tiny", "--out", tmp_path / "run")
+    init = ("--data-dir", tmp_path, "--init", "figureqa")
+    for arguments, message in [
+        ((), "needs --data-dir"),
+        ((*init, "--set", "layers=7"), "--set cannot make model.layers 7"),
+        ((*init, "--parser", "stanza"), "--parser cannot make language.parser stanza"),
+        ((*init, "--stanza-dir", tmp_path), "goes with --parser stanza"),
+        ((*init, "--dataset", "images"), "images trains a classifier"),
+    ]:
+        status, _, error = lgcap(*fit, *arguments)
+        assert status == 2 and message in error
+
+    assert lgcap(*fit, *init, "--set", "steps=2", "stem=colour")[0] == 0
+    recipe, model = load_recipe("vqa", str(tmp_path / "run/recipe.yaml")), lgcap_tf.load(tmp_path / "run")
+    assert (recipe.image, recipe.model) == (model.preprocessor.image, model.backbone.sizes)
+    assert model.labels == ["no", "yes", "+a", "-a", "=a", "@a"]
+    assert lgcap("evaluate", tmp_path / "run", "--predictions", tmp_path / "answers.csv")[0] == 0
+    written = csv.DictReader((tmp_path / "answers.csv").read_text("utf-8-sig").splitlines())
+    assert [row["expected"] for row in written] == ["'=a", "'+a", "'-a", "'@a"]
+
+
+def test_an_epoch_is_a_pass_over_the_questions():
+    settings = load_recipe("vqa", "tiny", ["images_per_batch=2", "questions_per_image=2"]).training
+    for counts, steps in [([10] * 4, 10), ([1] * 4, 2)]:
+        store = SimpleNamespace(image_table={"count": np.array(counts)}, images=np.arange(4))
+        assert steps_an_epoch(store, settings) == steps
+
+
+def test_cogent_from_files_to_test_predictions(run, lgcap, tmp_path):
+    data, out, cogent = tmp_path / "data", tmp_path / "run", ("--dataset", "clevr-cogent")
+    assert "cannot be generated" in lgcap("generate", "--dataset", "vqa", "--out", data)[2]
+    assert lgcap("generate", *cogent, "--out", data, "--count", "10")[0] == 0
+    status, printed, _ = lgcap(
+        "fit", *cogent, "--recipe", "tiny", "--set", "steps=2", "--data-dir", data, "--out", out
+    )
+    assert status == 0 and re.search(r"By question type +valA +valB", printed)
+
+    scores = json.loads(lgcap("evaluate", out, "--json")[1])
+    assert (scores["split"], scores["condition_b"]["split"]) == ("valA", "valB")
+    assert scores["by_type"] and set(scores["by_type"]) <= set(QUESTION_TYPES)
+    assert 0 <= scores["blank_image_accuracy"] <= 1
+
+    assert lgcap("evaluate", out, "--split", "testB", "--predictions", tmp_path / "answers.txt")[0] == 0
+    records = json.loads((data / "questions/CLEVR_testB_questions.json").read_text())["questions"]
+    answers = lgcap_tf.load(out).answer(
+        [data / "images/testB" / record["image_filename"] for record in records],
+        [record["question"] for record in records],
+    )
+    assert (tmp_path / "answers.txt").read_text().splitlines() == [answer.text for answer in answers]
+
+    asked = [
+        {"image_index": 0, "question": text, "answer": "no"}
+        for text in ["Is the cube the cube?", "Is the maximum?"]
+    ]
+    (data / "questions/CLEVR_valA_questions.json").write_text(json.dumps({"questions": asked}))
+    other = json.loads(lgcap("evaluate", run, *cogent, "--data-dir", data / "images/valA", "--json")[1])
+    assert (other["unknown_words"], other["unknown_word_share"], other["by_type"]) == ({"cube": 2}, 0.25, {})

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DATASETS = tuple(RECIPE_TYPES)
 PICTURE_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+_UNSEEN_SHOWN = 10
 
 
 def path(text: str) -> Path:
@@ -37,7 +38,7 @@ def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
         "--data-dir",
         type=path,
         metavar="DIR",
-        help=f"a data set's root or one split (default: {without_data_dir})",
+        help=f"a data set's root or one split; for vqa, the table (default: {without_data_dir})",
     )
     parser.add_argument(
         "--cache-dir",
@@ -45,6 +46,12 @@ def add_data(parser: argparse.ArgumentParser, without_data_dir: str) -> None:
         default=platformdirs.user_cache_path("lgcap-tf"),
         metavar="DIR",
         help="where preprocessed data is kept (default: %(default)s)",
+    )
+
+
+def add_stanza_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stanza-dir", type=path, metavar="DIR", help="a folder with stanza's models, for offline use"
     )
 
 
@@ -73,8 +80,32 @@ def print_score(scores: dict[str, Any]) -> None:
         f"{scores['split']}: {scores['accuracy']:.2%} of {scores['count']:,} {things} "
         f'(always answering "{scores["majority_answer"]}": {scores["majority_accuracy"]:.2%})'
     )
-    for answer, count in scores["unseen_answers"].items():
+    unseen = sorted(scores["unseen_answers"].items(), key=lambda item: -item[1])
+    for answer, count in unseen[:_UNSEEN_SHOWN]:
         print(f'  {count:,} counted as wrong: their answer, "{answer}", was not in the training data')
+    if rest := unseen[_UNSEEN_SHOWN:]:
+        print(f"  and {sum(count for _, count in rest):,} more, with {len(rest):,} other such answers")
+
+
+def print_shares(heading: str, columns: dict[str, dict[str, float]]) -> None:
+    """A table of percentages. Its columns are titled if there are several."""
+    rows = dict.fromkeys(name for shares in columns.values() for name in shares)
+    if not rows:
+        return
+    titled = len(columns) > 1
+    width = max(7, *map(len, columns)) + 2 if titled else 0
+    print(f"\n{heading:20}" + "".join(title.rjust(width) for title in columns) if titled else f"\n{heading}")
+    for name in rows:
+        cells = (f"{shares[name]:7.2%}" if name in shares else "" for shares in columns.values())
+        print(f"  {name:18}" + "".join(cell.rjust(width) for cell in cells))
+
+
+def print_by_type(*all_scores: dict[str, Any]) -> None:
+    """Several splits stand side by side, above their totals."""
+    columns = {scores["split"]: scores["by_type"] for scores in all_scores}
+    if len(all_scores) > 1:
+        columns = {scores["split"]: scores["by_type"] | {"all": scores["accuracy"]} for scores in all_scores}
+    print_shares("By question type", columns)
 
 
 def require_writable(file: Path, suffixes: tuple[str, ...]) -> None:

@@ -78,7 +78,7 @@ def _root(folder: Path) -> Path:
     roots = list(filter(_question_files, nearby))
     if not roots:
         raise InputError(
-            f"found no questions/CLEVR_<split>_questions.json in {folder} or in the folders directly inside it"
+            f"found no questions/CLEVR_<split>_questions.json in {folder} or in the folders just inside it"
         )
     if len(roots) > 1:
         raise InputError(f"{folder} holds several data sets: choose from {listed(r.name for r in roots)}")

@@ -16,7 +16,7 @@ from lgcap_tf.settings import FigureSettings, ObjectSettings, SceneSettings, Sha
 Splits = dict[str, Split]
 Sections = dict[str, Any]  # a recipe's sections about data, as plain values
 
-NOT_GENERATED = "vqa is your own table of questions, and cannot be generated: give it with --data-dir"
+NOT_GENERATED = "vqa cannot be generated: it is your own table of questions, which needs --data-dir"
 _FOR_EVALUATION = re.compile(r"(^|[_-])(val(idation)?|test)(\d*|[AB])$", re.IGNORECASE)
 
 

@@ -13,37 +13,31 @@ from lgcap_tf.data.store import Store
 from lgcap_tf.errors import InputError
 from lgcap_tf.knowledge.parts import find_parts
 from lgcap_tf.knowledge.vectors import word_vectors
-from lgcap_tf.language.parser import Parser, load_builtin
 from lgcap_tf.settings import ClassifierRecipe, QuestionRecipe
-from lgcap_tf.synthetic.figures.colours import COLOURS
-from lgcap_tf.tasks import Classifier, Preprocessor, QuestionAnswerer, SquarePreprocessor
+from lgcap_tf.tasks import Classifier, QuestionAnswerer, SquarePreprocessor
+from lgcap_tf.tasks.preprocessor import new_preprocessor
 
 MAX_CLASSES = 2000
 _STRICT = 10  # above this gamma, a part sends other classes under a ten-thousandth of its vote
 
 
 class QuestionBlueprint:
-    def __init__(self, recipe: QuestionRecipe) -> None:
-        self.recipe, self.preprocessor = recipe, make_preprocessor(recipe, load_builtin(), [])
+    def __init__(self, recipe: QuestionRecipe, stanza_dir: Path | None) -> None:
+        self.recipe, self.preprocessor = recipe, new_preprocessor(recipe, stanza_dir)
         self.parts_text = None
 
     def build(self, training: Store, provenance: dict[str, Any]) -> QuestionAnswerer:
         """The words and the answers are the training data's."""
-        questions, _ = training.questions()
-        words = set(training.words[np.unique(questions["text"])].ravel()) - {b""}
         return QuestionAnswerer(
-            make_preprocessor(self.recipe, self.preprocessor.parser, sorted(word.decode() for word in words)),
+            self.preprocessor.with_vocabulary(training.vocabulary()),
             msgspec.to_builtins(self.recipe.model),
-            sorted(training.answers[np.unique(questions["answer"])]),
+            answers_in(training),
             provenance,
         )
 
 
-def make_preprocessor(recipe: QuestionRecipe, parser: Parser, vocabulary: list[str]) -> Preprocessor:
-    colour_words = {word for colour in COLOURS for word in colour.name.lower().split()}
-    kept_words = sorted(colour_words) if recipe.language.keep_colour_words else []
-    image, language = msgspec.to_builtins((recipe.image, recipe.language))
-    return Preprocessor(image, language, recipe.model.layers, parser, vocabulary, kept_words)
+def answers_in(store: Store) -> list[str]:
+    return sorted(store.answers[np.unique(store.questions()[0]["answer"])])
 
 
 class ClassifierBlueprint:

@@ -17,19 +17,23 @@ from tqdm import tqdm
 from lgcap_tf.data.augment import jitter
 from lgcap_tf.data.batches import Batches
 from lgcap_tf.data.datasets import DATASETS
+from lgcap_tf.data.records import Split
 from lgcap_tf.data.store import Store
 from lgcap_tf.data.store_builder import open_store
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
 from lgcap_tf.plots.curves import plot_curves
 from lgcap_tf.settings import ClassifierTraining, QuestionRecipe, QuestionTraining, Recipe
-from lgcap_tf.tasks import Task
+from lgcap_tf.tasks import QuestionAnswerer, Task
 from lgcap_tf.train.blueprints import ClassifierBlueprint, QuestionBlueprint
 from lgcap_tf.train.evaluation import Evaluator
+from lgcap_tf.train.fine_tuning import FineTuningBlueprint
 from lgcap_tf.train.predictions import ClassPredictions, Predictions
 from lgcap_tf.train.recipe_files import recipe_text
 from lgcap_tf.train.runs import Provenance, RunFolder
 from lgcap_tf.train.trainer import Trainer
+
+Blueprint = QuestionBlueprint | FineTuningBlueprint | ClassifierBlueprint
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Job:
     seed: int
     parts_file: Path | None = None
     wordnet_dir: Path | None = None
+    stanza_dir: Path | None = None
+    start: QuestionAnswerer | None = None  # the model to fine-tune
 
 
 def fit(job: Job) -> dict[str, Any]:
@@ -54,7 +60,11 @@ def fit(job: Job) -> dict[str, Any]:
     answers = training.questions()[0]["answer"]
     majority_answer = training.answers[np.bincount(answers).argmax()]
     provenance = Provenance(
-        job.dataset, training.generated, sections.get("generator", {}), majority_answer, sections.get("shapenet")
+        job.dataset,
+        training.generated,
+        sections.get("generator", {}),
+        majority_answer,
+        sections.get("shapenet"),
     )
     keras.utils.set_random_seed(job.seed)
     model = blueprint.build(training, msgspec.to_builtins(provenance))
@@ -80,9 +90,15 @@ def fit(job: Job) -> dict[str, Any]:
     return metrics
 
 
-def _prepare(
-    job: Job, sections: dict[str, Any]
-) -> tuple[QuestionBlueprint | ClassifierBlueprint, list[Store]]:
+def _blueprint(job: Job, training: Split) -> Blueprint:
+    if job.start is not None:
+        return FineTuningBlueprint(job.start, job.stanza_dir)
+    if isinstance(job.recipe, QuestionRecipe):
+        return QuestionBlueprint(job.recipe, job.stanza_dir)
+    return ClassifierBlueprint(job.recipe, training, job.parts_file, job.wordnet_dir)
+
+
+def _prepare(job: Job, sections: dict[str, Any]) -> tuple[Blueprint, list[Store]]:
     """The stores are the training data, the data that chooses the checkpoint, and any other to report on."""
     dataset = DATASETS[job.dataset]
     splits = dataset.find_splits(job.data_dir, sections)
@@ -90,15 +106,14 @@ def _prepare(
     used = [training, *(splits[name] for name in (dataset.validation, dataset.final) if name in splits)]
     if job.data_dir and (unused := [name for name, split in splits.items() if split not in used]):
         print(f"Not used in training: {', '.join(unused)}", file=sys.stderr)
-    blueprint = (
-        QuestionBlueprint(job.recipe)
-        if isinstance(job.recipe, QuestionRecipe)
-        else ClassifierBlueprint(job.recipe, training, job.parts_file, job.wordnet_dir)
-    )
-    stores = []
+    blueprint, stores = _blueprint(job, training), []
     for split in used:
-        stores.append(open_store(split, blueprint.preprocessor, job.cache_dir))
-        if not stores[-1].answered:
+        store = open_store(split, blueprint.preprocessor, job.cache_dir)
+        if store.answered:
+            stores.append(store)
+        elif split.name == dataset.final:
+            print(f"Not scored, since it has no answers: {split.name}", file=sys.stderr)
+        else:
             raise InputError(f"{split.origin}: the questions have no `answer`")
     return blueprint, stores if dataset.validation in splits else [*stores[0].hold_out(), *stores[1:]]
 
@@ -112,14 +127,20 @@ def _training_batches(
     return training.shuffled(images, 1, seed, partial(jitter, shift=settings.shift, mirror=settings.mirror))
 
 
+def steps_an_epoch(store: Store, settings: QuestionTraining | ClassifierTraining) -> float:
+    """A pass over the questions. One that a batch repeats, since its image has few, counts once."""
+    counts = store.image_table["count"][store.images]
+    drawn = settings.questions_per_image if isinstance(settings, QuestionTraining) else 1
+    return float(counts.sum() / (settings.images_per_batch * np.minimum(counts, drawn).mean()))
+
+
 def _train(
     model: Task, job: Job, training: Batches, validation: Batches, evaluate: Evaluator
 ) -> tuple[dict[str, Any], Predictions]:
     """Saves the model whenever it is the best so far, and leaves it with those weights."""
     settings, run = job.recipe.training, job.run
     if settings.epochs:
-        images = settings.epochs * len(training.store.images)
-        steps = settings.warmup_steps + math.ceil(images / settings.images_per_batch)
+        steps = settings.warmup_steps + math.ceil(settings.epochs * steps_an_epoch(training.store, settings))
         settings = msgspec.structs.replace(settings, steps=min(steps, settings.steps))
     trainer, logs = Trainer(model.backbone, settings), tf.summary.create_file_writer(str(run.logs))
     metrics: dict[str, Any] = {

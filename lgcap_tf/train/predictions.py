@@ -1,6 +1,7 @@
 """A model's answers for a store, and the scores and files that are made of them."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from lgcap_tf.data.batches import NO_LABEL
-from lgcap_tf.data.figureqa import QUESTION_TYPES
-from lgcap_tf.data.records import UNKNOWN
+from lgcap_tf.data.records import NO_TYPE, UNKNOWN
 from lgcap_tf.data.store import Store
 from lgcap_tf.files import replacing
 from lgcap_tf.plots.confusion import plot_confusion
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,16 @@ class Predictions:
             "unseen_answers": {answer: int(count) for answer, count in zip(*unseen, strict=True)},
         }
 
-    def write_csv(self, path: Path) -> None:
-        """A row for each question, in the split's order."""
-        columns, order = self._columns(), np.argsort(self.store.questions()[0]["number"])
-        with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    def write(self, path: Path, dataset: str) -> None:
+        """A line for each question, in the split's order: the bare answer in a .txt file, or a CSV row."""
+        order = np.argsort(self.store.questions()[0]["number"])
+        if path.suffix.lower() == ".txt":
+            with replacing(path) as partial:
+                partial.write_text("".join(f"{self.labels[i]}\n" for i in self.predicted[order]), "utf-8")
+            return
+        columns = self._columns(dataset)
+        encoding = "utf-8-sig" if dataset == "vqa" else "utf-8"  # without the mark, Excel garbles accents
+        with replacing(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
             csv.writer(file).writerows(
                 [columns, *zip(*(column[order] for column in columns.values()), strict=True)]
             )
@@ -54,12 +62,12 @@ class Predictions:
     def _breakdown(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _columns(self) -> dict[str, np.ndarray]:
+    def _columns(self, dataset: str) -> dict[str, np.ndarray]:
         raise NotImplementedError
 
     def _accuracy_by(self, groups: np.ndarray, names: Sequence[str] | np.ndarray) -> dict[str, float]:
         correct = self.predicted == self.truth
-        named = (group for group in np.unique(groups) if names[group] != UNKNOWN)
+        named = (group for group in np.unique(groups) if group != NO_TYPE and names[group] != UNKNOWN)
         return {names[group]: float(correct[groups == group].mean()) for group in named}
 
 
@@ -77,11 +85,31 @@ class QuestionPredictions(Predictions):
     def _breakdown(self) -> dict[str, Any]:
         store, (questions, owner) = self.store, self.store.questions()
         return {
-            "by_type": self._accuracy_by(questions["type"], QUESTION_TYPES),
+            "by_type": self._accuracy_by(questions["type"], store.question_types),
             "by_figure_type": self._accuracy_by(store.image_table["kind"][store.images[owner]], store.kinds),
         }
 
-    def _columns(self) -> dict[str, np.ndarray]:
+    def _columns(self, dataset: str) -> dict[str, np.ndarray]:
+        if dataset == "figureqa":
+            return self._figureqa_columns()
+        store, (questions, owner) = self.store, self.store.questions()
+        images = store.images[owner]
+        if dataset == "vqa":
+            columns = {"row": questions["number"], "image": _inert(store.names())[images]}
+        else:
+            columns = {
+                "question_index": questions["number"],
+                "image_index": store.image_table["number"][images],
+            }
+        columns["question"] = _inert(store.texts)[questions["text"]]
+        if (questions["type"] != NO_TYPE).any():
+            columns["type"] = _inert([*store.question_types, UNKNOWN])[questions["type"]]
+        columns["answer"] = _inert(self.labels)[self.predicted]
+        if store.answered:
+            columns["expected"] = _inert(store.answers)[questions["answer"]]
+        return columns
+
+    def _figureqa_columns(self) -> dict[str, np.ndarray]:
         """Those of FigureQA's own answer files."""
         store, (questions, owner) = self.store, self.store.questions()
         return {
@@ -110,7 +138,7 @@ class ClassPredictions(Predictions):
         }
         return {"by_type": dict(sorted(by_class.items())), "confusion": mistakes}
 
-    def _columns(self) -> dict[str, np.ndarray]:
+    def _columns(self, dataset: str) -> dict[str, np.ndarray]:
         store = self.store
         return {
             "image": _inert(store.names()[store.images]),
@@ -121,5 +149,4 @@ class ClassPredictions(Predictions):
 
 def _inert(texts: Sequence[str] | np.ndarray) -> np.ndarray:
     """A spreadsheet would run a cell that starts like a formula."""
-    starts = ("=", "+", "-", "@")
-    return np.array([f"'{text}" if text.lstrip().startswith(starts) else text for text in texts], object)
+    return np.array([f"'{text}" if _FORMULA.match(text) else text for text in texts], object)
