@@ -3,15 +3,21 @@
 import json
 import shutil
 from collections import Counter
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from lgcap_tf.data import store_images
 from lgcap_tf.data.batches import Batches
 from lgcap_tf.data.figureqa import find_splits
+from lgcap_tf.data.records import Example, Examples, Question, Split
 from lgcap_tf.data.store_builder import open_store
 from lgcap_tf.errors import InputError
+from lgcap_tf.tasks.preprocessor import new_preprocessor
+from lgcap_tf.train.recipe_files import load_recipe
 
 
 @pytest.fixture
@@ -91,6 +97,76 @@ def test_a_store_is_reused_until_data_or_preprocessing_changes(split, build, new
         .shape[1]
         == 8
     )
+
+
+def test_other_questions_or_another_length_keep_the_images(split, build, new_model, tmp_path):
+    build(split)
+    (images,) = (tmp_path / "cache").glob("*.images.h5")
+    written = images.stat().st_mtime_ns
+    edit_pairs(split, lambda pairs: pairs[0].update(question_string="Is Xanadu the maximum?"))
+    store = build(split, new_model("tiny", "language.max_words=13").preprocessor)
+    assert "xanadu" in store.vocabulary()
+    assert store.word_ids.shape[1] == 13
+    assert [path.stat().st_mtime_ns for path in (tmp_path / "cache").glob("*.images.h5")] == [written]
+
+
+@pytest.fixture(scope="module")
+def small_pixels():
+    return new_preprocessor(load_recipe("clevr", "tiny", ["image.size=48", "image.height=32"]))
+
+
+def noise(number):
+    return np.random.default_rng(number).integers(0, 256, (32, 48, 4), np.uint8)
+
+
+def noise_split(size, draw=noise, groups=None):
+    examples = [
+        Example(at, partial(draw, at), [Question(at, f"Is it w{at}?", 0, "yes")], group=groups and groups[at])
+        for at in range(size)
+    ]
+    return Split(
+        "noise", "noise", True, lambda: "", lambda: Examples(size, examples), question_types=["exist"]
+    )
+
+
+def test_an_interrupted_store_is_taken_up_where_it_stopped(small_pixels, tmp_path):
+    def stop_at_40(number):
+        if number == 40:
+            raise KeyboardInterrupt
+        return noise(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        open_store(noise_split(50, stop_at_40), small_pixels, tmp_path)
+    drawn = []
+    store = open_store(noise_split(50, lambda at: drawn.append(at) or noise(at)), small_pixels, tmp_path)
+    assert sorted(drawn) == list(range(32, 50))
+    assert np.array_equal(store.features(store.images)["pixels"], [noise(at)[..., :3] for at in range(50)])
+    assert len(store.question_table) == 50
+    assert not list(tmp_path.glob("*.unfinished"))
+
+
+def test_disk_space_is_checked_first(small_pixels, tmp_path, monkeypatch):
+    monkeypatch.setattr(store_images.shutil, "disk_usage", lambda _: SimpleNamespace(free=2000))
+    with pytest.raises(InputError, match=r"need 230kB in .*, which has 2.00kB free"):
+        open_store(noise_split(50), small_pixels, tmp_path)
+    assert [path.suffix for path in tmp_path.iterdir()] in ([], [".lock"])
+
+
+@pytest.mark.parametrize("groups", [[1, 2, 1], [10, 20, 10]])
+def test_a_few_images_still_give_a_hold_out_with_its_own_words(small_pixels, tmp_path, groups):
+    rest, held = open_store(noise_split(3, groups=groups), small_pixels, tmp_path).hold_out()
+    assert {tuple(rest.images), tuple(held.images)} == {(0, 2), (1,)}
+    for view in (rest, held):
+        assert view.vocabulary() == ["is", "it", *(f"w{number}" for number in view.images)]
+        assert view.question_types == ("exist",)
+
+
+def test_blank_batches_differ_only_in_their_images(small_pixels, tmp_path):
+    batches = Batches(open_store(noise_split(3), small_pixels, tmp_path), small_pixels, ["yes"])
+    (blank,), (seen,) = batches.blank().in_order(8), batches.in_order(8)
+    assert np.array_equal(blank.inputs.pop("pixels"), np.full_like(seen.inputs["pixels"], 128))
+    assert seen.inputs.pop("pixels").std() > 0
+    np.testing.assert_equal(blank, seen)
 
 
 @pytest.mark.parametrize("part", ["images", "tables", "parses"])

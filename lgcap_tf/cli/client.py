@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="if the server is down or busy (default: %(default)s)",
     )
+    options.add_stanza_dir(parser)
     options.add_json(parser)
     tls = parser.add_argument_group("TLS", "Any of these turns it on. The files are PEM.")
     tls.add_argument("--tls", action="store_true", help="trust the public authorities")
@@ -54,6 +55,7 @@ def run(args: argparse.Namespace) -> None:
         timeout=args.timeout,
         retries=args.retries,
         credentials=_credentials(args),
+        stanza_dir=args.stanza_dir,
     ) as client:
         images = [args.image]
         (answer,) = (

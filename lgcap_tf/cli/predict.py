@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", type=options.path, metavar="FILE.png", help="draw how the words or the parts were routed"
     )
+    options.add_stanza_dir(parser)
     options.add_json(parser)
 
 
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         if args.explain.exists() and args.image.exists() and args.explain.samefile(args.image):
             raise InputError(f"--explain {args.explain} would overwrite the image")
 
-    model = lgcap_tf.load(args.model)
+    model = lgcap_tf.load(args.model, args.stanza_dir)
     from lgcap_tf.tasks import Classifier
 
     if isinstance(model, Classifier):

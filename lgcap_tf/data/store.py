@@ -47,10 +47,6 @@ class Store:
                 self.spellings = file["spellings"].asstr()[:]
         self.images = np.arange(len(self.image_table))  # the ones that this view covers
 
-    @property
-    def words(self) -> np.ndarray:  # TEMPORARY
-        return np.array([word.encode() for word in self.spellings], object)[self.word_ids]
-
     @cached_property
     def texts(self) -> np.ndarray:
         """The distinct questions, as they were written."""

@@ -82,7 +82,7 @@ class Client:
         try:
             return self._answer(images, texts, sends_trees)
         except ServingError as error:
-            # Only a refusal prompts a look at the metadata, so a model that takes plain text never waits for it.
+            # Only a refusal prompts a look at the metadata, so a plain-text model never waits for it.
             if error.code != grpc.StatusCode.INVALID_ARGUMENT or self._takes_trees() == sends_trees:
                 raise
         self._sends_trees = not sends_trees

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lgcap_tf.language.stanza_parser import StanzaParser
 
 TREE_INPUTS = ("heads", "tags")
-_TAGS = WordList(TAGS)
+_HEADS, _TAGS = WordList([str(head) for head in range(MAX_WORDS + 1)]), WordList(TAGS)
 
 
 def write_trees(
@@ -41,9 +41,9 @@ def write_trees(
 
 def read_trees(words: tf.Tensor, heads: tf.Tensor, tags: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Heads and tags as numbers shaped like `words`, and for each row an error message or ""."""
-    present, limit = words != "", words.shape[1]
+    present = words != ""
     counts = tf.math.count_nonzero(present, axis=1, dtype=tf.int32)
-    heads = _entries(heads, WordList([str(head) for head in range(limit + 1)]), present)
+    heads = _entries(heads, _HEADS, present)
     tags = _entries(tags, _TAGS, present)
 
     each = "for each of the question's " + tf.strings.as_string(counts) + " words"

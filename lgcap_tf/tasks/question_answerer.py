@@ -1,7 +1,7 @@
 """A model that answers questions about images, from raw bytes and plain text."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,11 +62,13 @@ class QuestionAnswerer(Task):
         inputs = self.preprocessor.extract(encoded) | self.preprocessor.encode_trees(tree) | {"image": image}
         return Prepared(inputs, tree, tf.where(errors == "", text_errors, errors))
 
-    def compile_for_rows(self, function: Callable[..., Any]) -> Any:
+    def compile_for_rows(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, which takes what `prepare` takes, as a graph."""
         trees = [tf.string] * len(TREE_INPUTS) if self.preprocessor.needs_stanza else []
         specs = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.string, *trees)]
-        return tf.function(function, autograph=False).get_concrete_function(*specs)
+        # Not until it is called: Keras reads every property of a model that it saves or loads.
+        traced = cache(lambda: tf.function(function, autograph=False).get_concrete_function(*specs))
+        return lambda *columns: traced()(*columns)
 
     @property
     def serve(self) -> Callable[..., dict[str, tf.Tensor]]:
