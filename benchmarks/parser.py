@@ -1,9 +1,12 @@
 """Measures the built-in parser: its accuracy, its indifference to colour names and its speed.
 
-Usage: taskset -c 1 python benchmarks/parser.py TREEBANKS
+Usage: taskset -c 1 python benchmarks/parser.py TREEBANKS [--clevr QUESTIONS]
+
+Times are CPU times, so other work on the core does not count.
 """
 
 import argparse
+import gzip
 import random
 import statistics
 import time
@@ -15,7 +18,7 @@ import tensorflow as tf
 
 from lgcap_tf.language.parser import Parser, load_builtin
 from lgcap_tf.language.parser.annotation import Annotator
-from lgcap_tf.language.parser.questions import FIGUREQA_TEMPLATES, fill
+from lgcap_tf.language.parser.questions import FIGUREQA_TEMPLATES, clevr, fill
 from lgcap_tf.language.parser.training import training_trees
 from lgcap_tf.language.parser.treebank import Tree, read_split, read_trees
 from lgcap_tf.language.tokenizer import tokenize
@@ -70,21 +73,28 @@ def report_swaps(annotator: Annotator, label: str, names: Sequence[str]) -> None
     )
 
 
-def report_speed(parser: Parser) -> None:
+def report_clevr_trees(annotator: Annotator) -> None:
+    rng = random.Random(1)  # training uses 0
+    trees = [clevr(rng, ()) for _ in range(2000)]
+    found = annotator([[word.form for word in tree] for tree in trees])
+    exact = statistics.mean(a == b for a, b in zip(found, trees, strict=True))
+    print(f"{len(trees)} generated CLEVR questions: {annotator.score(trees)}; {exact:.2%} as constructed")
+
+
+def report_speed(parser: Parser, label: str, texts: list[str]) -> None:
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
     def parse(questions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return parser.parse(tokenize(questions).to_tensor(""))
 
     def seconds(questions: list[str]) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         parse(tf.constant(questions))[0].numpy()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
-    texts = [" ".join(word.form for word in tree) + "?" for tree in draw_questions(FIGUREQA_COLOURS, 800, 3)]
     random.Random(0).shuffle(texts)
     seconds(texts[:256])
     total = sum(seconds(texts[start : start + 256]) for start in range(0, len(texts), 256))
-    print(f"text to tree, batches of 256: {len(texts) / total:,.0f} questions a second")
+    print(f"{label}, text to tree, batches of 256: {len(texts) / total:,.0f} questions a second")
     print(
         f"one question: {1000 * statistics.median(seconds([text]) for text in texts[:500]):.1f} ms (median)"
     )
@@ -93,16 +103,21 @@ def report_speed(parser: Parser) -> None:
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("treebanks", type=Path, help="the folder that the parser was trained from")
-    treebanks = arguments.parse_args().treebanks
+    arguments.add_argument("--clevr", type=Path, help="official CLEVR questions, one a line, gzipped")
+    args = arguments.parse_args()
 
     parser = load_builtin()
     annotator = Annotator(parser)
     print(f"{parser.count_params():,} parameters")
-    for path in sorted(treebanks.rglob("*test.conllu*")):
+    for path in sorted(args.treebanks.rglob("*test.conllu*")):
         print(f"{path.name}: {annotator.score(list(read_trees(path)))}")
     report_swaps(annotator, "FigureQA colours", FIGUREQA_COLOURS)
-    report_swaps(annotator, "unseen colours", unseen_colours(treebanks))
-    report_speed(parser)
+    report_swaps(annotator, "unseen colours", unseen_colours(args.treebanks))
+    report_clevr_trees(annotator)
+    texts = [" ".join(word.form for word in tree) + "?" for tree in draw_questions(FIGUREQA_COLOURS, 800, 3)]
+    report_speed(parser, "FigureQA", texts)
+    if args.clevr:
+        report_speed(parser, "official CLEVR", gzip.decompress(args.clevr.read_bytes()).decode().splitlines())
 
 
 if __name__ == "__main__":

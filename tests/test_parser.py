@@ -9,8 +9,10 @@ import tensorflow as tf
 
 from lgcap_tf.cli import main
 from lgcap_tf.errors import InputError
-from lgcap_tf.language.parser import TAGS, Parser, load_builtin, weights
-from lgcap_tf.language.parser.questions import FIGUREQA_TEMPLATES, fill
+from lgcap_tf.language.parser import TAGS, Parser, features, load_builtin, weights
+from lgcap_tf.language.parser.markup import tree_from_markup
+from lgcap_tf.language.parser.questions import FIGUREQA_TEMPLATES, clevr, fill
+from lgcap_tf.language.parser.training import extended
 from lgcap_tf.language.parser.treebank import MAX_WORDS
 from lgcap_tf.language.tokenizer import tokenize
 from lgcap_tf.synthetic.figures.colours import COLOURS
@@ -72,6 +74,11 @@ def refusal(capsys, *argv):
         ),
         ("Is Burnt Umber less than Mauve?", [4, 3, 4, 0, 6, 4], "AUX PROPN PROPN ADJ ADP PROPN"),
         ("She bought a new car.", [2, 0, 5, 5, 2], "PRON VERB DET ADJ NOUN"),
+        (
+            "There is a matte ball left of the cube; what color is it?",
+            [2, 0, 5, 5, 2, 5, 9, 9, 6, 12, 12, 2, 12, 12],
+            "PRON VERB DET ADJ NOUN ADV ADP DET NOUN PUNCT DET NOUN AUX PRON",
+        ),
     ],
 )
 def test_parses_english(parse, question, heads, tags):
@@ -86,6 +93,35 @@ def test_figureqa_questions_get_their_constructed_trees(parse):
     found, _ = parse([" ".join(word.form for word in tree) for tree in trees])
     right = [row[: len(t)].tolist() == [word.head for word in t] for row, t in zip(found, trees, strict=True)]
     assert np.mean(right) >= 0.99
+
+
+def test_markup_gives_a_tree():
+    assert tree_from_markup("is there:expl (a:det cube (behind:case it):nmod):nsubj") == [
+        ("is", "VERB", 0, "root"),
+        ("there", "PRON", 1, "expl"),
+        ("a", "DET", 4, "det"),
+        ("cube", "NOUN", 1, "nsubj"),
+        ("behind", "ADP", 6, "case"),
+        ("it", "PRON", 4, "nmod"),
+    ]
+
+
+def test_clevr_questions_get_their_constructed_trees(parse):
+    rng = random.Random(1)
+    trees = [clevr(rng, ()) for _ in range(150)]
+    heads = [[word.head for word in tree] for tree in trees]
+    assert all(map(is_tree, heads))
+    found, _ = parse([" ".join(word.form for word in tree) for tree in trees])
+    assert np.mean([row[: len(h)].tolist() == h for row, h in zip(found, heads, strict=True)]) >= 0.95
+
+
+def test_new_vocabulary_changes_nothing_until_it_is_trained(parser):
+    words = tokenize(["Is the zxqv red?"]).to_tensor()
+    wider = extended(parser, features.choose_vocabulary(["zxqv"]))
+    before, after = parser.feature_ids(words), wider.feature_ids(words)
+    assert before[0, 2, 0] == features.UNKNOWN != after[0, 2, 0]
+    np.testing.assert_array_equal(parser.encode(before, words != ""), wider.encode(after, words != ""))
+    assert wider.trainable_weights
 
 
 def test_nonsense_still_gets_a_tree_with_one_root(parse):
@@ -201,6 +237,15 @@ def test_command_refuses_a_bad_file(tmp_path, capsys, name):
 def test_training_refuses_a_bad_treebank(tmp_path, capsys, content, cause):
     (tmp_path / "train.conllu").write_text(content)
     assert cause in refusal(capsys, "train-parser", "--treebanks", tmp_path, "--out", tmp_path / "out.npz")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.npz", "is not a file"), ("text.npz", "is not a parser")]
+)
+def test_training_refuses_a_bad_start(tmp_path, capsys, name, cause):
+    (tmp_path / "text.npz").write_text(DOGS_BARK)
+    options = ["--treebanks", tmp_path, "--out", tmp_path / "out.npz", "--init", tmp_path / name]
+    assert cause in refusal(capsys, "train-parser", *options)
 
 
 def test_training_learns_a_tiny_treebank(tmp_path):

@@ -19,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=options.path, required=True, metavar="FILE", help="the .npz file to write"
     )
+    parser.add_argument(
+        "--init", type=options.path, metavar="FILE", help="a parser's .npz file to fine-tune; adds new words"
+    )
     parser.add_argument("--epochs", type=int, default=40, metavar="N", help="default: %(default)s")
     parser.add_argument(
         "--seed", type=options.whole_number, default=0, metavar="N", help="default: %(default)s"
@@ -32,14 +35,18 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.treebanks} is not a folder")
     if args.out.is_dir():
         raise InputError(f"{args.out} is a folder; --out names a file")
+    if args.init and not args.init.is_file():
+        raise InputError(f"{args.init} is not a file; --init names a parser's .npz file")
 
     start_tensorflow()
+    from lgcap_tf.language.parser import weights
     from lgcap_tf.language.parser.training import train
     from lgcap_tf.language.parser.treebank import read_split
 
     start = time.monotonic()
+    init = weights.load(args.init) if args.init else None
     treebank, dev = read_split(args.treebanks, "train"), read_split(args.treebanks, "dev")
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    for epoch, scores in enumerate(train(treebank, dev, args.out, args.epochs, args.seed), 1):
+    for epoch, scores in enumerate(train(treebank, dev, args.out, args.epochs, args.seed, init), 1):
         print(f"epoch {epoch}/{args.epochs}, {time.monotonic() - start:.0f} s: dev {scores}", flush=True)
     print(f"The epoch with the best UAS is in {args.out}")

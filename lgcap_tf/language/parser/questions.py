@@ -1,8 +1,8 @@
 """Questions whose trees are known by construction, to train on beside the treebanks.
 
-A template lists its words as form/tag/head/relation, with heads counted in the template. A form in braces is
-a slot, filled by a phrase that hangs from its last word. To add a family of questions, write its templates
-and a function that fills their slots, and add it to FAMILIES.
+A FigureQA template lists its words as form/tag/head/relation, with heads counted in the template. A form in
+braces is a slot, filled by a phrase that hangs from its last word. CLEVR's trees come from the generator's
+grammar. To add a family of questions, write a function that makes one tree, and add it to FAMILIES.
 """
 
 import random
@@ -10,8 +10,15 @@ import string
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
+import numpy as np
+
+from lgcap_tf.language.parser.markup import tree_from_markup
 from lgcap_tf.language.parser.treebank import Tree, Word
 from lgcap_tf.synthetic.figures.colours import COLOURS
+from lgcap_tf.synthetic.scenes import composing
+from lgcap_tf.synthetic.scenes.grammar import marked_up
+from lgcap_tf.synthetic.scenes.programs import SceneTable
+from lgcap_tf.synthetic.scenes.scene import sample_scene
 
 _IS_X = "is/AUX/{0}/cop {{x}}/PROPN/{0}/nsubj".format
 _DOES_X = "does/AUX/3/aux {x}/PROPN/3/nsubj"
@@ -56,8 +63,22 @@ def figureqa(rng: random.Random, lexicon: Sequence[str]) -> Tree:
     return fill(rng.choice(FIGUREQA_TEMPLATES), x=name(), y=name())
 
 
+def clevr(rng: random.Random, lexicon: Sequence[str]) -> Tree:
+    """The generator's questions, leaning to the rare and the long ones, which are the hard ones to parse."""
+    weights = [share**0.5 for share in composing.FAMILIES.values()]
+    ((task, forms),) = rng.choices(list(composing.FAMILIES), weights)
+    function = rng.choice(composing.FUNCTIONS[task])
+    wordings: list[str] = []
+    while not wordings:
+        scene = sample_scene(np.random.default_rng(rng.getrandbits(64)))
+        composer = composing.Composer(SceneTable([scene]), 0, rng)
+        tries = [composer.compose(function, forms) for _ in range(rng.choice([1, 4, 16]))]
+        wordings = [marked_up(meaning, rng) for meaning, _ in filter(None, tries)]
+    return tree_from_markup(max(wordings, key=len))
+
+
 # Each family, with how many of its questions to construct.
-FAMILIES: dict[Callable[[random.Random, Sequence[str]], Tree], int] = {figureqa: 2000}
+FAMILIES: dict[Callable[[random.Random, Sequence[str]], Tree], int] = {figureqa: 2000, clevr: 3000}
 
 
 def construct(treebank: Sequence[Tree], seed: int) -> list[Tree]:

@@ -20,6 +20,7 @@ from lgcap_tf.language.parser.treebank import RELATIONS, TAGS, Tree
 BUCKETS = (4, 7, 9, 11, 14, 17, 21, 26, 33, 44, 64)  # Longer sentences are left out.
 WORDS_PER_BATCH = 640
 LEARNING_RATE = 4e-3
+FINE_TUNING_RATE = 1e-3
 WEIGHT_DECAY = 0.04
 WORD_DROPOUT = 0.15
 FINAL_PUNCTUATION_DROPOUT = 0.4  # The tokenizer drops it; treebanks keep it.
@@ -35,7 +36,9 @@ class Batch(NamedTuple):
     present: np.ndarray
 
 
-def train(treebank: list[Tree], dev: list[Tree], out: Path, epochs: int, seed: int) -> Iterator[Scores]:
+def train(
+    treebank: list[Tree], dev: list[Tree], out: Path, epochs: int, seed: int, init: Parser | None = None
+) -> Iterator[Scores]:
     """Yields each epoch's scores on `dev`, and keeps the parser with the best UAS in `out`."""
     keras.utils.set_random_seed(seed)
     rng = np.random.default_rng(seed)
@@ -43,11 +46,15 @@ def train(treebank: list[Tree], dev: list[Tree], out: Path, epochs: int, seed: i
     trees = treebank + constructed
     words = normalize_forms([word.form for tree in trees for word in tree])
     vocabulary = features.choose_vocabulary(words)
-    parser = Parser(len(vocabulary))
-    parser.vocabulary.assign(vocabulary)
+    if init is None:
+        parser = Parser(len(vocabulary))
+        parser.vocabulary.assign(vocabulary)
+    else:
+        parser = extended(init, vocabulary)
     examples = _encode(trees, parser.feature_ids(tf.constant(words)).numpy())
 
-    step = _make_step(parser, steps=epochs * len(_draw_batches(examples, rng)))
+    steps = epochs * len(_draw_batches(examples, rng))
+    step = _make_step(parser, steps, LEARNING_RATE if init is None else FINE_TUNING_RATE)
     annotator = Annotator(parser)
     best = -1.0
     for _ in range(epochs):
@@ -66,6 +73,17 @@ def training_trees(treebank: list[Tree], seed: int) -> tuple[list[Tree], list[Tr
     if not fitting:
         raise InputError(f"every training sentence has more than {BUCKETS[-1]} words")
     return fitting, questions.construct(fitting, seed)
+
+
+def extended(parser: Parser, vocabulary: np.ndarray) -> Parser:
+    """A trainable copy that also knows `vocabulary`. New features start at zero, as unknown ones read."""
+    embeddings, known, *others = parser.get_weights()
+    merged = np.union1d(known, vocabulary)
+    widened = np.zeros((1 + len(merged), embeddings.shape[1]), embeddings.dtype)
+    widened[1 + np.searchsorted(merged, known)] = embeddings[1:]
+    copy = Parser(len(merged), *list(parser.sizes.values())[1:])
+    copy.set_weights([widened, merged, *others])
+    return copy
 
 
 def _encode(trees: Sequence[Tree], feature_ids: np.ndarray) -> list[np.ndarray]:
@@ -119,10 +137,10 @@ def _loss(parser: Parser, batch: Batch) -> tf.Tensor:
     return tf.reduce_sum(tf.where(present, arcs + (tags + relations) / 2, 0)) / WORDS_PER_BATCH
 
 
-def _make_step(parser: Parser, steps: int) -> Callable[[Batch], None]:
+def _make_step(parser: Parser, steps: int, rate: float) -> Callable[[Batch], None]:
     warmup = steps // 50
     schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, alpha=0.01, warmup_target=LEARNING_RATE, warmup_steps=warmup
+        0.0, steps - warmup, alpha=0.01, warmup_target=rate, warmup_steps=warmup
     )
     optimizer = keras.optimizers.AdamW(schedule, WEIGHT_DECAY, beta_2=0.98, global_clipnorm=1.0)
     optimizer.build(parser.trainable_weights)

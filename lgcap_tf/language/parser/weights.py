@@ -1,5 +1,7 @@
 """A parser on disk: an .npz of its sizes and its weights in float16. Reading one runs no code from it."""
 
+import zipfile
+import zlib
 from importlib import resources
 from pathlib import Path
 
@@ -21,11 +23,14 @@ def save(parser: Parser, path: Path) -> None:
 
 
 def load(path: Path) -> Parser:
-    with np.load(path, allow_pickle=False) as archive:
-        if archive.get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{path} is not a parser in format {FORMAT_VERSION}")
-        parser = Parser(*archive["sizes"].tolist(), trainable=False, name="parser")
-        parser.set_weights([archive[f"arr_{index}"] for index in range(len(parser.weights))])
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if archive.get("format_version") != FORMAT_VERSION:
+                raise ValueError("another format")
+            parser = Parser(*archive["sizes"].tolist(), trainable=False, name="parser")
+            parser.set_weights([archive[f"arr_{index}"] for index in range(len(parser.weights))])
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
+        raise InputError(f"{path} is not a parser in format {FORMAT_VERSION}") from error
     return parser
 
 
