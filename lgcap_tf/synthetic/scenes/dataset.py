@@ -93,12 +93,11 @@ class GeneratedSplit:
         by_scene = np.split(scene_ids.argsort(kind="stable"), np.bincount(scene_ids).cumsum()[:-1])
         numbers = count()
         for index, (scene, places) in enumerate(zip(scenes, by_scene, strict=True)):
-            questions = [
-                Question(next(numbers), *wordings[wording], ANSWERS[answer] if self._answered else UNKNOWN)
-                for wording, answer in zip(
-                    wording_ids[places].tolist(), answer_ids[places].tolist(), strict=True
-                )
-            ]
+            questions = []
+            for wording, answer in np.column_stack([wording_ids[places], answer_ids[places]]).tolist():
+                text, type_id = wordings[wording]
+                given = ANSWERS[answer] if self._answered else UNKNOWN
+                questions.append(Question(next(numbers), text, type_id, given))
             yield Example(index, partial(render, scene, self.width), questions)
 
     def _question_records(self, scenes: Sequence[Scene]) -> Iterator[dict[str, Any]]:
