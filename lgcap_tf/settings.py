@@ -32,6 +32,7 @@ class SceneSettings(Section, frozen=True):
     validation_scenes: Count
     questions_per_scene: Size  # in training; the other splits have CLEVR's 10
     scenes_per_question: Size  # in training, one wording is asked of about this many scenes
+    most_objects: Annotated[int, Meta(ge=3, le=10)]
     scene_width: Annotated[int, Meta(ge=48, le=1920, multiple_of=3)]  # the height is two thirds of it
     seed: Annotated[int, Meta(ge=0)]
 
@@ -71,7 +72,6 @@ class ModelSettings(Section, frozen=True):
     outline_width: Size = 96
     shared_positions: bool = False
     looks: bool = False
-    stem_channels: tuple[Size, ...] = (64, 64, 64, 64, 128)
 
 
 class TrainingSettings(Section, frozen=True):
@@ -99,6 +99,9 @@ class TrainingSettings(Section, frozen=True):
 class QuestionTraining(TrainingSettings, frozen=True, kw_only=True):
     questions_per_image: Size
     grounding: Weight
+    grounding_images: Size | None = None
+    length_bands: tuple[Size, ...] = ()
+    short_steps: Annotated[int, Meta(ge=0)] = 0
 
 
 class ClassifierTraining(TrainingSettings, frozen=True, kw_only=True):
@@ -162,10 +165,17 @@ class QuestionRecipe(Section, frozen=True):
     training: QuestionTraining
 
     def __post_init__(self) -> None:
-        if self.training.grounding and self.image.stem != "colour":
-            raise ValueError("the grounding loss needs the colour stem: set training.grounding to 0")
-        if self.model.looks and self.image.stem == "colour":
-            raise ValueError("model.looks needs the cnn or the resnet stem")
+        if self.training.grounding and self.image.stem != "colour" and not self.model.looks:
+            raise ValueError(
+                "the grounding loss needs the colour stem or model.looks: set training.grounding to 0"
+            )
+        images = self.training.images_per_batch // self.training.pieces
+        if self.training.grounding and images % (self.training.grounding_images or images):
+            raise ValueError(f"{images} images at once do not make groups of training.grounding_images")
+        if self.training.length_bands and not self.model.looks:
+            raise ValueError("training.length_bands needs model.looks, whose weights fit any length")
+        if self.model.looks and self.image.stem != "resnet":
+            raise ValueError("model.looks needs the resnet stem")
 
 
 class FigureRecipe(QuestionRecipe, frozen=True):

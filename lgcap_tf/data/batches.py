@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from lgcap_tf.data.length_bands import LengthBands, spread_picks
 from lgcap_tf.data.store import Store, by_length
 from lgcap_tf.language.layout import NO_GROUP
 from lgcap_tf.layers.word_encoder import FIRST_WORD, PADDING
@@ -55,9 +56,14 @@ class Batches:
             yield self._batch(self.store.images[places], questions[some], image)
 
     def shuffled(
-        self, images_per_batch: int, questions_per_image: int, seed: int, augment: Augment | None = None
+        self,
+        images_per_batch: int,
+        questions_per_image: int,
+        seed: int,
+        augment: Augment | None = None,
+        bands: LengthBands | None = None,
     ) -> tf.data.Dataset:
-        """Endless batches of one shape. Each depends on the seed and its step alone."""
+        """Endless batches of one shape, or one for each band. Each depends on the seed and its step alone."""
         images = self.store.images[self.store.image_table["count"][self.store.images] > 0]
 
         @lru_cache(maxsize=2)
@@ -67,31 +73,27 @@ class Batches:
         def batch_at(step: int) -> Batch:
             places = (divmod(step * images_per_batch + row, len(images)) for row in range(images_per_batch))
             chosen = np.array([order(epoch)[place] for epoch, place in places])
-            table = self.store.image_table[chosen, None]
-            # Evenly spaced from a random start, the picks cover an image's question types.
-            rng = np.random.default_rng([seed, 1, step])
-            start = rng.integers(table["count"])
-            picks = (start + np.arange(questions_per_image) * table["count"] // questions_per_image) % table[
-                "count"
-            ]
-            questions = self.store.question_table[(table["first"] + picks).ravel()]
-            batch = self._batch(
-                chosen, questions, np.repeat(np.arange(images_per_batch), questions_per_image)
-            )
+            rng, table = np.random.default_rng([seed, 1, step]), self.store.image_table[chosen]
+            if bands:
+                rows = bands.draw(chosen, questions_per_image, step, rng)
+            else:
+                rows = spread_picks(table["first"], table["count"], questions_per_image, rng)
+            owner = np.repeat(np.arange(images_per_batch), questions_per_image)
+            batch = self._batch(chosen, self.store.question_table[rows], owner)
+            if bands:
+                batch.inputs.update(
+                    {name: batch.inputs[name][..., -bands.width(rows) :] for name in self._encoded}
+                )
             if augment:
                 batch.inputs["pixels"] = augment(batch.inputs["pixels"], rng)
             return batch
 
         first = batch_at(0)
-        arrays = tf.nest.flatten(first)
+        dtypes = [array.dtype for array in tf.nest.flatten(first)]
 
         def read(step: tf.Tensor) -> Batch:
-            dtypes = [array.dtype for array in arrays]
             tensors = tf.numpy_function(lambda step: tf.nest.flatten(batch_at(int(step))), [step], dtypes)
-            shaped = [
-                tf.ensure_shape(tensor, array.shape) for tensor, array in zip(tensors, arrays, strict=True)
-            ]
-            return tf.nest.pack_sequence_as(first, shaped)
+            return tf.nest.pack_sequence_as(first, tensors)
 
         # Not `from_generator`, which retunes malloc so that every step's buffers are faulted in afresh.
         return tf.data.Dataset.counter().map(read).prefetch(4)

@@ -25,7 +25,6 @@ from lgcap_tf.layers.looking import CellEncoder, Look, WordReader
 from lgcap_tf.layers.outline_encoder import OutlineEncoder, PeerComparison
 from lgcap_tf.layers.part_attention import PartAttention
 from lgcap_tf.layers.primary_capsules import PrimaryCapsules
-from lgcap_tf.layers.scene_stem import SceneStem
 from lgcap_tf.layers.word_encoder import WordEncoder
 
 __all__ = [
@@ -47,7 +46,6 @@ __all__ = [
     "PartAttention",
     "PeerComparison",
     "PrimaryCapsules",
-    "SceneStem",
     "UnaryPotentials",
     "WordCapsuleTransform",
     "WordEncoder",

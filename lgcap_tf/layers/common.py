@@ -47,11 +47,21 @@ class Block(keras.Layer):
 
 @serializable
 class Linear(keras.Layer):
-    """A dense layer on the last axis, as one flat matrix product: the form that is fastest on a CPU."""
+    """A dense layer on the last axis, as one flat matrix product: the form that is fastest on a CPU.
 
-    def __init__(self, width: int, relu: bool = False, bias: bool = True, **kwargs: Any) -> None:
+    If `silent`, it starts at zero.
+    """
+
+    def __init__(
+        self, width: int, relu: bool = False, bias: bool = True, silent: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.dense = keras.layers.Dense(width, "relu" if relu else None, use_bias=bias)
+        self.dense = keras.layers.Dense(
+            width,
+            "relu" if relu else None,
+            use_bias=bias,
+            kernel_initializer="zeros" if silent else "glorot_uniform",
+        )
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.dense.build((None, input_shape[-1]))

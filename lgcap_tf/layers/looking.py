@@ -1,11 +1,11 @@
-"""The `fast` capsules for scenes and photos: each is a vector that reads its words, then looks at the image."""
+"""Capsules for scenes and photos on a CPU: each is a vector that reads its words and looks at the image."""
 
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Linear, Tensor, serializable
+from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializable
 
 _SIDES = 4
 
@@ -16,12 +16,14 @@ class CellEncoder(Block):
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.keys, self.values = Linear(width), Linear(width)
+        self.keys, self.keys_norm, self.values = Linear(width, bias=False), batch_norm(), Linear(width)
 
-    def call(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def call(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         rows, columns, channels = features.shape[1:]
         cells = ops.reshape(with_coordinates(features), (-1, rows * columns, channels + 2))
-        return self.keys(cells[..., :channels]), self.values(cells)
+        # Centred and not of unit length: the many background cells get short keys, and so draw no gaze.
+        keys = self.keys_norm(self.keys(cells[..., :channels]), training=training)
+        return keys / (2 * keys.shape[-1] ** 0.5), self.values(cells)
 
 
 def with_coordinates(maps: Tensor) -> Tensor:
@@ -47,7 +49,7 @@ class WordReader(Block):
 
 @serializable
 class Look(Block):
-    """Capsules [b, j, d] attend to the cells, steered by their `control` [b, j, d], and take in what they see.
+    """Capsules [b, j, d] attend to the cells, steered by their `control` [b, j, d], and take in the sight.
 
     A cell scores by its key, and by whether it lies on, or to one side of, what the capsules of the layer
     below looked at: their `gaze` [b, j, y, x]. Returns the capsules and their own gaze.
@@ -56,25 +58,35 @@ class Look(Block):
 
     def __init__(self, width: int, key_width: int, capsules: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.query, self.relate = Linear(key_width + 1), Linear(capsules * (_SIDES + 1))
+        self.query, self.relate = (
+            Linear(outputs, silent=True) for outputs in (key_width + 1, capsules * (_SIDES + 1))
+        )
+        self.seen_norm = batch_norm()
         self.lift, self.hidden, self.update = Linear(width), Linear(2 * width, relu=True), Linear(width)
 
     def call(
-        self, capsules: Tensor, control: Tensor, keys: Tensor, values: Tensor, gaze: Tensor
+        self,
+        capsules: Tensor,
+        control: Tensor,
+        sought: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        gaze: Tensor,
+        training: bool = False,
     ) -> tuple[Tensor, Tensor]:
         (count, rows, columns), (cells, channels) = gaze.shape[1:], keys.shape[1:]
         intent = ops.concatenate([capsules, control], axis=-1)
         query = self.query(intent)
-        by_image = ops.reshape(query[..., 1:], (ops.shape(keys)[0], -1, channels))
+        by_image = ops.reshape(query[..., 1:] + sought, (ops.shape(keys)[0], -1, channels))
         scores = ops.reshape(ops.einsum("mqc,msc->mqs", by_image, keys), (-1, count, cells))
-        scores = scores * 2 / channels**0.5 + query[..., :1] + _relate(self.relate(intent), gaze)
+        scores = scores + query[..., :1] + _relate(self.relate(intent), gaze)
 
         attention = ops.softmax(scores)
         seen = ops.matmul(ops.reshape(attention, (ops.shape(keys)[0], -1, cells)), values)
         # Attention forgets how much matched, which is what counting needs.
         amount = ops.sum(ops.sigmoid(scores - 3), axis=-1, keepdims=True)
         seen = [ops.reshape(seen, (-1, count, channels)), ops.tanh(amount / np.float32([1, 4, 16]))]
-        seen = self.lift(ops.concatenate(seen, axis=-1))
+        seen = self.lift(self.seen_norm(ops.concatenate(seen, axis=-1), training=training))
         change = self.update(
             self.hidden(ops.concatenate([capsules + control, seen, seen * control], axis=-1))
         )

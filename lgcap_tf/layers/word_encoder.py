@@ -27,11 +27,12 @@ class WordEncoder(Block):
         )
         self.forwards.supports_masking = True  # Keras 3.16 applies the mask, but warns that it does not
 
+    def embed(self, word_ids: Tensor) -> Tensor:
+        """Training never meets an unknown word, so it gets zeros instead of an untrained vector."""
+        return self.embedding(word_ids) * ops.cast(word_ids >= FIRST_WORD, self.compute_dtype)[..., None]
+
     def call(self, word_ids: Tensor) -> Tensor:
-        # Training never meets an unknown word, so it gets zeros instead of an untrained vector.
-        known = ops.cast(word_ids >= FIRST_WORD, self.compute_dtype)
-        present = word_ids != PADDING
-        vectors = self.embedding(word_ids) * known[..., None]
+        present, vectors = word_ids != PADDING, self.embed(word_ids)
         # Unrolled, Keras's `Bidirectional` masks the wrong end of the backward outputs. Read from the right,
         # the padding comes last and needs no mask.
         backwards = ops.flip(self.backwards(ops.flip(vectors, axis=1)), axis=1)

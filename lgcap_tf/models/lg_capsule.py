@@ -55,7 +55,7 @@ class LGCapsule(keras.Model):
         self.word_encoder = layers.WordEncoder(vocabulary_size, sizes.embedding_size, sizes.gru_units)
         if stem != "colour":
             self.stem = (
-                layers.ConvStem(sizes.stem_channels)
+                layers.ConvStem()
                 if stem == "cnn"
                 else keras.layers.Conv2D(sizes.fusion_width, 3, padding="same", activation="relu")
             )

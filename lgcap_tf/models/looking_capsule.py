@@ -11,6 +11,8 @@ from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
 from lgcap_tf.models.lg_capsule import LGCapsule
 from lgcap_tf.settings import ModelSettings
 
+_SHARPNESS = 3.0  # scales the queries, whose matches with the keys would start too close to tell apart
+
 
 @serializable
 class LookingCapsule(LGCapsule):
@@ -25,12 +27,13 @@ class LookingCapsule(LGCapsule):
         self.word_encoder = layers.WordEncoder(
             self.vocabulary_size, sizes.embedding_size, sizes.gru_units, unroll=False
         )
-        self.project_words, self.words_norm = Linear(width), keras.layers.LayerNormalization()
-        if self.stem_name == "cnn":
-            self.stem = layers.SceneStem(sizes.stem_channels)
-        else:
-            self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), batch_norm()
+        self.project_words = Linear(width)
+        self.dropout = keras.layers.Dropout(
+            0.1
+        )  # pretrained features are rich enough to learn images by heart
+        self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), batch_norm()
         self.cell_encoder = layers.CellEncoder(sizes.fusion_width)
+        self.name_to_key = Linear(sizes.fusion_width, bias=False)
 
         self.routers = self._make_routers()
         self.transforms = [
@@ -46,16 +49,19 @@ class LookingCapsule(LGCapsule):
         self, inputs: dict[str, Tensor], training: bool = False, uniform: bool = False
     ) -> dict[str, Any]:
         features = self._see(inputs, training)  # [m, y, x, c]
-        cells = self.cell_encoder(features)
+        cells = self.cell_encoder(features, training=training)
         if not training:  # copying an image's cells for each of its questions would slow training down
             cells = [ops.take(tensor, inputs["image"], axis=0) for tensor in cells]
 
-        words = self.words_norm(self.project_words(self.word_encoder(inputs["word_ids"])))  # [b, n, d]
+        # A word's own vector goes round the GRU, which at first would blur it.
+        own = self.word_encoder.embed(inputs["word_ids"])
+        words = self.project_words(ops.concatenate([self.word_encoder(inputs["word_ids"]), own], axis=-1))
         capsules, occupied = words, ops.cast(inputs["occupied"], self.compute_dtype)
         field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)
         gaze = ops.zeros((ops.shape(words)[0], self.sizes.capsules, *features.shape[1:3]))
 
-        outputs: dict[str, Any] = {"routing": [], "fields": [], "gazes": []}
+        outputs: dict[str, Any] = {"keys": cells[0], "queries": _SHARPNESS * self.name_to_key(words)}
+        outputs |= {"routing": [], "fields": [], "gazes": []}
         for level in range(self.sizes.layers):
             if uniform:
                 routing = uniform_routing(occupied, self.sizes.capsules)
@@ -64,13 +70,13 @@ class LookingCapsule(LGCapsule):
             field, occupied = propagate_field(routing, field), ops.ones_like(routing[:, 0])
             capsules = self.norms[level](self.transforms[level](capsules[:, None, None], routing)[:, 0, 0])
             control = self.readers[level](capsules, words, field)
-            capsules, gaze = self.looks[level](capsules, control, *cells, gaze)
+            sought = _SHARPNESS * self.name_to_key(control)
+            capsules, gaze = self.looks[level](capsules, control, sought, *cells, gaze, training=training)
             for name, value in (("routing", routing), ("fields", field), ("gazes", gaze)):
                 outputs[name].append(value)
         return outputs | {"logits": self.head(capsules[:, None, None])}
 
     def _see(self, inputs: dict[str, Tensor], training: bool) -> Tensor:
-        if self.stem_name == "cnn":
-            return self.stem(inputs["pixels"], training=training)
-        features = self.project_features(ops.cast(inputs["features"], self.compute_dtype))
+        features = self.dropout(ops.cast(inputs["features"], self.compute_dtype), training=training)
+        features = self.project_features(features)
         return ops.relu(self.features_norm(features, training=training))

@@ -15,18 +15,23 @@ def answer_loss(logits: Tensor, answers: Tensor) -> Tensor:
     return ops.mean(ops.sparse_categorical_crossentropy(answers, logits, from_logits=True))
 
 
-def grounding_loss(keys: Tensor, queries: Tensor, occupied: Tensor, image: Tensor) -> Tensor:
+def grounding_loss(
+    keys: Tensor, queries: Tensor, occupied: Tensor, image: Tensor, rivals: int | None = None
+) -> Tensor:
     """Each question must pick its own image out of the batch, by how well its words match their best cells.
 
     This ties names to colours without any annotation. From answers alone, that takes one bit a question.
+    With `rivals`, it picks among so many neighbouring images, which all have equally many questions.
     """
     (cells, channels), words = keys.shape[1:], queries.shape[1]
-    all_keys = ops.reshape(ops.swapaxes(keys, 0, 1), (-1, channels))
-    matches = ops.matmul(ops.reshape(queries, (-1, channels)), ops.transpose(all_keys))
-    matches = ops.reshape(matches, (-1, words, cells, ops.shape(keys)[0]))  # [b, n, s, m]
-    best = _SOFTNESS * ops.logsumexp(matches / _SOFTNESS, axis=2)
+    rivals = rivals or keys.shape[0]
+    grouped_keys = ops.reshape(keys, (-1, rivals * cells, channels))
+    grouped_queries = ops.reshape(queries, (ops.shape(grouped_keys)[0], -1, channels))
+    matches = ops.einsum("gwc,gsc->gws", grouped_queries, grouped_keys)
+    matches = ops.reshape(matches, (-1, words, rivals, cells))
+    best = _SOFTNESS * ops.logsumexp(matches / _SOFTNESS, axis=3)
     scores = ops.sum(best * ops.cast(occupied, best.dtype)[..., None], axis=1) / 2
-    return answer_loss(scores, image)
+    return answer_loss(scores, image % rivals)
 
 
 def margin_loss(lengths: Tensor, classes: Tensor) -> Tensor:

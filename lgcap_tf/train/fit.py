@@ -17,6 +17,7 @@ from tqdm import tqdm
 from lgcap_tf.data.augment import jitter
 from lgcap_tf.data.batches import Batches
 from lgcap_tf.data.datasets import DATASETS
+from lgcap_tf.data.length_bands import LengthBands
 from lgcap_tf.data.records import Split
 from lgcap_tf.data.store import Store
 from lgcap_tf.data.store_builder import open_store
@@ -123,7 +124,9 @@ def _training_batches(
 ) -> tf.data.Dataset:
     images = settings.images_per_batch // settings.pieces
     if isinstance(settings, QuestionTraining):
-        return training.shuffled(images, settings.questions_per_image, seed)
+        limits, short_steps = settings.length_bands, settings.short_steps * settings.pieces
+        bands = LengthBands(training.store, limits, short_steps) if limits else None
+        return training.shuffled(images, settings.questions_per_image, seed, bands=bands)
     return training.shuffled(images, 1, seed, partial(jitter, shift=settings.shift, mirror=settings.mirror))
 
 

@@ -14,7 +14,11 @@ def question_losses(batch: Batch, outputs: dict[str, Any], settings: QuestionTra
     losses = {"answer_loss": answer_loss(outputs["logits"], batch.labels)}
     if settings.grounding:
         losses["grounding_loss"] = settings.grounding * grounding_loss(
-            outputs["keys"], outputs["queries"], batch.inputs["occupied"], batch.inputs["image"]
+            outputs["keys"],
+            outputs["queries"],
+            batch.inputs["occupied"],
+            batch.inputs["image"],
+            settings.grounding_images,
         )
     return losses
 

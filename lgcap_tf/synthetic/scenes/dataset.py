@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +44,7 @@ class GeneratedSplit:
     def scenes(self) -> list[Scene]:
         rng = np.random.default_rng(self._entropy)
         condition = self.name[-1] if self.name in COGENT_SPLITS else None
-        drawn = (sample_scene(rng, condition) for _ in count())
-        return list(islice((scene for scene in drawn if len(scene.things) <= self.most_things), self.count))
+        return [sample_scene(rng, condition, self.most_things) for _ in range(self.count)]
 
     def questions(self, scenes: Sequence[Scene]) -> Iterator[Asked]:
         questioner = Questioner(SceneTable(scenes), self._entropy)
@@ -121,9 +120,17 @@ def generated_splits(settings: SceneSettings, cogent: bool) -> dict[str, Split]:
         settings.scene_width,
         settings.questions_per_scene,
         settings.scenes_per_question,
+        settings.most_objects,
     )
     others = (
-        GeneratedSplit(name, settings.validation_scenes, settings.seed, settings.scene_width) for name in rest
+        GeneratedSplit(
+            name,
+            settings.validation_scenes,
+            settings.seed,
+            settings.scene_width,
+            most_things=settings.most_objects,
+        )
+        for name in rest
     )
     return {split.name: split.as_split() for split in (training, *others)}
 

@@ -96,11 +96,11 @@ def project(points: np.ndarray, camera: Vector | np.ndarray, width: int, height:
     return seen * (1, -1, 1) + (width / 2, height / 2, 0)
 
 
-def sample_scene(rng: np.random.Generator, condition: str | None = None) -> Scene:
+def sample_scene(rng: np.random.Generator, condition: str | None = None, most: int = MOST_THINGS) -> Scene:
     """A scene by CLEVR's rules. CoGenT's conditions "A" and "B" limit the colours of cubes and cylinders."""
     if condition not in _PALETTES:
         raise ValueError(f"the condition must be 'A', 'B' or None, not {condition!r}")
-    count = int(rng.integers(FEWEST_THINGS, MOST_THINGS + 1))
+    count = int(rng.integers(FEWEST_THINGS, most + 1))
     camera = _vector(CAMERA + rng.uniform(-_CAMERA_JITTER, _CAMERA_JITTER, 3))
     light_jitter = tuple(map(_vector, rng.uniform(-_LIGHT_JITTER, _LIGHT_JITTER, (3, 3))))
     while (layout := _layout(rng, count, camera)) is None:

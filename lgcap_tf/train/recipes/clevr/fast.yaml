@@ -1,28 +1,30 @@
 # Made for a CPU. docs/results.md gives its time and score, and docs/model.md where it departs from the paper.
 generator:
-  train_scenes: 12000
-  validation_scenes: 500
-  questions_per_scene: 80
+  train_scenes: 14000
+  validation_scenes: 300
+  questions_per_scene: 64
   scenes_per_question: 16
+  most_objects: 6
   scene_width: 144
   seed: 0
 image:
-  stem: cnn
-  size: 144
-  height: 96
+  stem: resnet
+  size: 192
+  height: 128
+  resnet: timm/resnet18.a1_in1k
+  resnet_stage: 4
 language:
   max_words: 46
   prune: false
   keep_colour_words: true
 model:
   looks: true
-  stem_channels: [16, 32, 64, 64]
-  embedding_size: 48
-  gru_units: 48
-  fusion_width: 64
-  layers: 4
+  embedding_size: 24
+  gru_units: 32
+  fusion_width: 48
+  layers: 3
   capsules: 4
-  capsule_width: 96
+  capsule_width: 80
   kernel_size: 1
   skip: true
   tied_start: false
@@ -32,16 +34,19 @@ model:
   head_width: 192
   head_hidden: 128
 training:
-  steps: 10000
+  steps: 12000
   images_per_batch: 16
   questions_per_image: 12
-  learning_rate: 0.002
+  learning_rate: 0.003
   beta_2: 0.99
   warmup_steps: 100
-  decay_share: 0.5
-  weight_decay: 0.02
+  decay_share: 0.6
+  weight_decay: 0.05
   l2: 0
-  grounding: 0
-  validate_every: 1000
+  grounding: 1
+  grounding_images: 4
+  length_bands: [13, 22]
+  short_steps: 1500
+  validate_every: 2000
   patience: null
   xla: true

@@ -4,6 +4,7 @@ generator:
   validation_scenes: 500
   questions_per_scene: 10
   scenes_per_question: 1
+  most_objects: 10
   scene_width: 480
   seed: 0
 image:

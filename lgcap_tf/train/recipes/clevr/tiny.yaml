@@ -7,10 +7,9 @@ generator:
   scenes_per_question: 2
   scene_width: 48
 image:
-  size: 48
-  height: 32
+  size: 96
+  height: 64
 model:
-  stem_channels: [8, 16, 16]
   embedding_size: 16
   gru_units: 16
   fusion_width: 16
@@ -23,6 +22,7 @@ training:
   steps: 60
   images_per_batch: 8
   questions_per_image: 4
+  length_bands: []
   warmup_steps: 10
   validate_every: 30
   xla: false

@@ -10,8 +10,8 @@ language:
   keep_colour_words: true
 model:
   looks: true
-  embedding_size: 48
-  gru_units: 48
+  embedding_size: 24
+  gru_units: 32
   fusion_width: 64
   layers: 2
   capsules: 4
@@ -36,6 +36,7 @@ training:
   weight_decay: 0.05
   l2: 0
   grounding: 0
+  length_bands: [16, 32]
   validate_every: 200
   patience: null
   xla: false
