@@ -30,7 +30,11 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
     """Recipe `name` with the settings that shaped `start`, which `changes` may not contradict."""
     image, language = start.preprocessor.image, start.preprocessor.language
     fixed = _flat({"image": image, "language": language, "model": start.backbone.sizes})
-    defaults = {} if image.stem == "colour" else {"training.grounding": 0}
+    defaults: dict[str, Any] = {}
+    if not start.backbone.sizes.looks:
+        defaults |= {"training.length_bands": [], "training.short_steps": 0}
+        if image.stem != "colour":
+            defaults["training.grounding"] = 0
     if name in SHIPPED:
         defaults["training.learning_rate"] = _GENTLER * load_recipe(dataset, name).training.learning_rate
     inherited = [
