@@ -31,12 +31,17 @@ CASES = {
         {"width": 4, "kernel_size": 3, "skip": True},
         [values(3, 3, 2, 4), values(2, 3)],
     ),
+    layers.CellEncoder: ({"width": 4}, [values(2, 3, 5)]),
     layers.ColourStem: ({"width": 4}, [255 * values(6, 3)]),
     layers.ConvStem: ({"channels": (2, 3)}, [255 * values(8, 8, 3)]),
     layers.Decoder: ({"size": 2, "hidden": (3,)}, [values(3, 4), np.array([0, 2], "int32")]),
     layers.DynamicRouting: ({"capsules": 3, "width": 4}, [values(5, 6)]),
     layers.LayoutPotentials: ({}, [values(4, 5), GROUPS]),
     layers.LearnedPotentials: ({"hidden": 3}, [values(4, 6)]),
+    layers.Look: (
+        {"width": 4, "key_width": 3, "capsules": 2},
+        [values(2, 4), values(2, 4), values(2, 3), values(6, 3), values(6, 3), values(2, 2, 3)],
+    ),
     layers.MeanField: ({"iterations": 2, "in_turn": False}, [values(4, 3), values(4, 4)]),
     layers.OutlineEncoder: ({"width": 4, "comparisons": 1}, [values(3, 2, 8, 5), values(3, 8, 9)]),
     layers.PartAttention: ({"width": 3, "key_width": 4}, [values(6, 5), values(7)]),
@@ -51,6 +56,7 @@ CASES = {
         [values(3, 3, 6), values(5, 6), values(5, 2)],
     ),
     layers.WordEncoder: ({"vocabulary_size": 5, "embedding_size": 3, "units": 4}, [GROUPS + 1]),
+    layers.WordReader: ({"width": 4}, [values(2, 4), values(5, 4), values(2, 5)]),
 }
 
 

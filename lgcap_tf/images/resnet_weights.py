@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.hub import hub_file
 from lgcap_tf.images.resnet import FrozenConv, ResNet
-from lgcap_tf.knowledge.vectors import _from_hub
 
 _FILES = ("config.json", "model.safetensors")
 _ADVICE = f"--set image.resnet=FOLDER, where the folder holds a timm ResNet's {' and '.join(_FILES)}"
@@ -62,7 +62,7 @@ def load_resnet(source: str, stage: int) -> ResNet:
 
 def _find(source: str, name: str) -> Path:
     if is_repository(source):
-        return _from_hub(source, name, _ADVICE)
+        return hub_file(source, name, _ADVICE)
     path = Path(source).expanduser() / name
     if not path.is_file():
         raise InputError(f"there is no {path}: use a repository such as timm/resnet50.a1_in1k, or {_ADVICE}")

@@ -1,13 +1,13 @@
 """Fixed word vectors for the parts, from GloVe or from MiniLM's word-piece table."""
 
 import re
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.hub import hub_file
 from lgcap_tf.knowledge.glove import read_glove
 
 _GLOVE = "stanfordnlp/glove"
@@ -20,7 +20,7 @@ def word_vectors(source: str, words: Sequence[str]) -> dict[str, np.ndarray]:
     if source == "minilm":
         return _from_minilm(words)
     if source == "glove":
-        return _from_glove(_from_hub(_GLOVE, "glove.6B.zip", "--vectors FILE or --vectors minilm"), words)
+        return _from_glove(hub_file(_GLOVE, "glove.6B.zip", "--vectors FILE or --vectors minilm"), words)
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(f"--vectors {source}: expected glove, minilm or a GloVe file")
@@ -43,7 +43,7 @@ def _from_minilm(words: Sequence[str]) -> dict[str, np.ndarray]:
     from safetensors import SafetensorError, safe_open
 
     vocabulary, weights = (
-        _from_hub(_MINILM, name, "--vectors FILE") for name in ("vocab.txt", "model.safetensors")
+        hub_file(_MINILM, name, "--vectors FILE") for name in ("vocab.txt", "model.safetensors")
     )
     try:
         with safe_open(weights, "numpy") as tensors:
@@ -63,18 +63,3 @@ def _from_minilm(words: Sequence[str]) -> dict[str, np.ndarray]:
 
 def _split(part: str) -> list[str]:
     return re.sub(r"'s\b|[_-]", " ", part.lower()).split()
-
-
-def _from_hub(repository: str, name: str, alternative: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    # `hf_hub_download` asks the hub about a cached file too, which is slow where the hub does not answer.
-    if isinstance(cached := try_to_load_from_cache(repository, name), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repository, name))
-    except Exception as error:  # The hub passes on its HTTP client's errors, which share no other base.
-        cause = textwrap.shorten(str(error.__cause__ or error), 100, placeholder="...")
-        raise InputError(
-            f"cannot download {name} from {repository} on the Hugging Face hub ({cause}): use {alternative}"
-        ) from error

@@ -79,7 +79,7 @@ class Look(Block):
         query = self.query(intent)
         by_image = ops.reshape(query[..., 1:] + sought, (ops.shape(keys)[0], -1, channels))
         scores = ops.reshape(ops.einsum("mqc,msc->mqs", by_image, keys), (-1, count, cells))
-        scores = scores + query[..., :1] + _relate(self.relate(intent), gaze)
+        scores = scores + query[..., :1] + relate(self.relate(intent), gaze)
 
         attention = ops.softmax(scores)
         seen = ops.matmul(ops.reshape(attention, (ops.shape(keys)[0], -1, cells)), values)
@@ -93,7 +93,7 @@ class Look(Block):
         return capsules + change, ops.reshape(attention, (-1, count, rows, columns))
 
 
-def _relate(weights: Tensor, gaze: Tensor) -> Tensor:
+def relate(weights: Tensor, gaze: Tensor) -> Tensor:
     """Scores [b, j, s] from weights [b, j, 5 i] on gaze i's share on each side of a cell, and on the cell."""
     count, rows, columns = gaze.shape[1:]
     down, across, on = (weights[..., start * count : end * count] for start, end in ((0, 2), (2, 4), (4, 5)))

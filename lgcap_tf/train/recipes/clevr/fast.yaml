@@ -34,7 +34,7 @@ model:
   head_width: 192
   head_hidden: 128
 training:
-  steps: 12000
+  steps: 10000
   images_per_batch: 16
   questions_per_image: 12
   learning_rate: 0.003
@@ -49,4 +49,4 @@ training:
   short_steps: 1500
   validate_every: 2000
   patience: null
-  xla: true
+  xla: false  # on a CPU, XLA makes dropout cost more than the rest of the step

@@ -25,4 +25,3 @@ training:
   length_bands: []
   warmup_steps: 10
   validate_every: 30
-  xla: false
