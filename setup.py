@@ -26,7 +26,7 @@ setup(
         "grpcio>=1.70",
         "h5py>=3.11",
         "huggingface-hub>=1",
-        "ijson>=3.3",
+        "ijson>=3.5",
         "keras>=3.15.1,<4",
         "matplotlib>=3.9",
         "mitsuba>=3.9",

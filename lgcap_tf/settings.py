@@ -101,7 +101,7 @@ class QuestionTraining(TrainingSettings, frozen=True, kw_only=True):
     grounding: Weight
     grounding_images: Size | None = None
     length_bands: tuple[Size, ...] = ()
-    short_steps: Annotated[int, Meta(ge=0)] = 0
+    short_share: Share = 0
 
 
 class ClassifierTraining(TrainingSettings, frozen=True, kw_only=True):

@@ -134,3 +134,10 @@ def test_the_file_is_never_whole_in_memory(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 3
     finally:
         tracemalloc.stop()
+
+
+def test_cogent_trains_only_on_condition_a(tmp_path):
+    write(tmp_path, "train")
+    cogent = DATASETS["clevr-cogent"]
+    with pytest.raises(InputError, match="only condition A"):
+        cogent.training_split(cogent.find_splits(tmp_path, {}))

@@ -73,7 +73,8 @@ def test_evaluate_scores_what_the_model_answers(run, official_layout, lgcap):
 def test_predictions_for_a_split_without_answers(run, official_layout, lgcap, tmp_path):
     folder = shutil.copytree(official_layout / "no_annot_test1", tmp_path / "no_annot_test1")
     pairs = pairs_of(folder)[::-1]
-    pairs[0]["question_string"] = "=1+1"
+    for pair, text in zip(pairs, ("=1+1", "3-4", "a;=b"), strict=False):
+        pair["question_string"] = text
     (folder / "qa_pairs.json").write_text(json.dumps({"qa_pairs": pairs}))
 
     status, _, error = lgcap("evaluate", run, "--data-dir", folder)
@@ -81,8 +82,8 @@ def test_predictions_for_a_split_without_answers(run, official_layout, lgcap, tm
     assert "must end in .csv" in lgcap("evaluate", run, "--predictions", run / "model.keras")[2]
     assert lgcap("evaluate", run, "--data-dir", folder, "--predictions", tmp_path / "answers.csv")[0] == 0
     rows = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))
-    assert [row["question_string"] for row in rows] == ["'=1+1"] + [
-        pair["question_string"] for pair in pairs[1:]
+    assert [row["question_string"] for row in rows] == ["'=1+1", "'3-4", "a;'=b"] + [
+        pair["question_string"] for pair in pairs[3:]
     ]
     assert [int(row["image_index"]) for row in rows] == [pair["image_index"] for pair in pairs]
     assert {row["answer"] for row in rows} <= {"0", "1"}

@@ -14,7 +14,7 @@ from lgcap_tf.data.datasets import DATASETS
 from lgcap_tf.errors import InputError
 from lgcap_tf.settings import RECIPE_TYPES, ClassifierRecipe
 from lgcap_tf.train.recipe_files import load_recipe
-from lgcap_tf.train.runs import Provenance, RunFolder
+from lgcap_tf.train.runs import Provenance, RunFolder, data_name
 
 if TYPE_CHECKING:
     from lgcap_tf.data.store import Store
@@ -113,11 +113,13 @@ def _open(args: argparse.Namespace, provenance: Provenance, name: str, model: "T
     )
 
     store_of = partial(open_store, preprocessor=model.preprocessor, cache_dir=args.cache_dir)
-    own_data = data_dir is not None and str(data_dir.resolve()) == trained_from
-    if own_data and not args.split and splits.keys().isdisjoint(dataset.evaluated):
-        store = store_of(dataset.training_split(splits)).hold_out()[1]
-    else:
+    own_data = data_dir is not None and trained_from in (data_name(data_dir), str(data_dir.resolve()))
+    may_hold_out = own_data and not args.split and dataset.validation not in splits
+    store = None
+    if not (may_hold_out and splits.keys().isdisjoint(dataset.evaluated)):
         store = store_of(dataset.named_split(splits, args.split))
+    if store is None or (may_hold_out and not store.answered and not args.predictions):
+        store = store_of(dataset.training_split(splits)).hold_out()[1]
     paired = dataset.side_by_side and not args.split and len(splits) > 1
     return [store, *(store_of(split) for split in splits.values() if paired and split.name == dataset.final)]
 

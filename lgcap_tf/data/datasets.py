@@ -42,6 +42,11 @@ class Dataset:
     def training_split(self, splits: Splits) -> Split:
         if self.training in splits:
             return splits[self.training]
+        if self.side_by_side:
+            raise InputError(
+                f"found no {self.training} among the splits ({', '.join(splits)}), and only condition A is "
+                "trained on: for other data, use --dataset clevr"
+            )
         candidates = [split for name, split in splits.items() if not _FOR_EVALUATION.search(name)]
         if len(candidates) != 1:
             raise InputError(

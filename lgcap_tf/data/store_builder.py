@@ -82,7 +82,7 @@ def _stamp_files(pictures: Iterable[Picture]) -> str | None:
         if not isinstance(picture, Path) or not picture.is_file():
             return None
         status = picture.stat()
-        stamps.append(f"{picture.resolve()} {status.st_size} {status.st_mtime_ns}")
+        stamps.append(f"{picture.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
     return digest(stamps)
 
 

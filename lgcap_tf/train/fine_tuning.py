@@ -30,9 +30,9 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
     """Recipe `name` with the settings that shaped `start`, which `changes` may not contradict."""
     image, language = start.preprocessor.image, start.preprocessor.language
     fixed = _flat({"image": image, "language": language, "model": start.backbone.sizes})
-    defaults: dict[str, Any] = {}
+    defaults: dict[str, Any] = {"training.short_share": 0}  # or it would forget the long questions
     if not start.backbone.sizes.looks:
-        defaults |= {"training.length_bands": [], "training.short_steps": 0}
+        defaults["training.length_bands"] = []
         if image.stem != "colour":
             defaults["training.grounding"] = 0
     if name in SHIPPED:

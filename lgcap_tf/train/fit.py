@@ -124,7 +124,10 @@ def _training_batches(
 ) -> tf.data.Dataset:
     images = settings.images_per_batch // settings.pieces
     if isinstance(settings, QuestionTraining):
-        limits, short_steps = settings.length_bands, settings.short_steps * settings.pieces
+        limits, short_steps = (
+            settings.length_bands,
+            round(settings.short_share * settings.steps) * settings.pieces,
+        )
         bands = LengthBands(training.store, limits, short_steps) if limits else None
         return training.shuffled(images, settings.questions_per_image, seed, bands=bands)
     return training.shuffled(images, 1, seed, partial(jitter, shift=settings.shift, mirror=settings.mirror))

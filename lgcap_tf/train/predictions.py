@@ -15,6 +15,7 @@ from lgcap_tf.data.store import Store
 from lgcap_tf.files import replacing
 from lgcap_tf.plots.confusion import plot_confusion
 
+_CODE = re.compile(r"0\d+|\d+([/:-]\d+)+")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 
 
@@ -148,5 +149,7 @@ class ClassPredictions(Predictions):
 
 
 def _inert(texts: Sequence[str] | np.ndarray) -> np.ndarray:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return np.array([f"'{text}" if _FORMULA.match(text) else text for text in texts], object)
+    """A spreadsheet would run a cell that starts like a formula, and change one like 3-4 or 007."""
+    marked = (f"'{text}" if _FORMULA.match(text) or _CODE.fullmatch(text) else text for text in texts)
+    # Where the separator is a semicolon, a new cell starts after one.
+    return np.array([re.sub(r";(?=\s*[=+@-])", ";'", text) for text in marked], object)

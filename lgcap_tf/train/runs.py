@@ -56,9 +56,7 @@ class RunFolder:
         # Mode "x" lets only one of two simultaneous commands have the folder.
         with self.info.open("xb") as file:
             file.write(
-                msgspec.json.encode(
-                    RunInfo(FORMAT_VERSION, str(data_dir.resolve()) if data_dir else None, seed)
-                )
+                msgspec.json.encode(RunInfo(FORMAT_VERSION, data_name(data_dir) if data_dir else None, seed))
             )
         self.recipe.write_text(recipe_text)
 
@@ -76,6 +74,12 @@ class RunFolder:
     def write_metrics(self, metrics: dict[str, Any]) -> None:
         with replacing(self.metrics) as partial:
             partial.write_text(json.dumps(metrics, indent=2) + "\n")
+
+
+def data_name(path: Path) -> str:
+    """An absolute path. A table or CLEVR's images stay links: their other half lies beside them."""
+    beside = path.is_file() or path.absolute().parent.name == "images"
+    return str(path.parent.resolve() / path.name if beside else path.resolve())
 
 
 def model_file(model: str | os.PathLike[str]) -> Path:

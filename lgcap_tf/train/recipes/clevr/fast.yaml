@@ -46,7 +46,7 @@ training:
   grounding: 1
   grounding_images: 4
   length_bands: [13, 22]
-  short_steps: 1500
+  short_share: 0.15
   validate_every: 2000
   patience: null
   xla: false  # on a CPU, XLA makes dropout cost more than the rest of the step
