@@ -122,7 +122,7 @@ def test_the_revision_follows_the_files(tmp_path):
 def test_a_lone_evaluation_split_is_never_trained_on(tmp_path, name):
     write(tmp_path, name)
     with pytest.raises(InputError, match="never trained on"):
-        DATASETS["clevr-cogent"].training_split(find_splits(tmp_path))
+        DATASETS["clevr"].training_split(find_splits(tmp_path))
 
 
 def test_the_file_is_never_whole_in_memory(tmp_path):

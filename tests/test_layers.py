@@ -66,6 +66,7 @@ def test_every_public_layer_has_a_case():
 
 @pytest.mark.parametrize("cls", CASES, ids=lambda cls: cls.__name__)
 def test_layer_saves_loads_and_compiles(cls, tmp_path):
+    keras.utils.set_random_seed(1)  # under some seeds, so small a layer is all dead units
     arguments, inputs = CASES[cls]
     symbols = [keras.Input(value.shape[1:], dtype=value.dtype.name) for value in inputs]
     model = keras.Model(symbols, cls(**arguments)(*symbols))

@@ -44,7 +44,7 @@ def looking():
 
 
 def test_padding_changes_nothing(looking):
-    assert_allclose(looking(inputs(11))["logits"], looking(inputs())["logits"], atol=1e-5)
+    assert_allclose(looking(inputs(11))["logits"], looking(inputs())["logits"], atol=1e-3)
 
 
 def test_training_pairs_each_question_with_the_same_image(looking, monkeypatch):

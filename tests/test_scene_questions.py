@@ -49,7 +49,7 @@ def program(function, *subjects):
 
 def settings(**changes):
     small = {"train_scenes": 12, "validation_scenes": 3, "questions_per_scene": 6, "scenes_per_question": 4}
-    return SceneSettings(**small | {"scene_width": 48, "seed": 0} | changes)
+    return SceneSettings(**small | {"most_objects": 6, "scene_width": 48, "seed": 0} | changes)
 
 
 @pytest.fixture(scope="module")

@@ -112,7 +112,7 @@ def test_other_questions_or_another_length_keep_the_images(split, build, new_mod
 
 @pytest.fixture(scope="module")
 def small_pixels():
-    return new_preprocessor(load_recipe("clevr", "tiny", ["image.size=48", "image.height=32"]))
+    return new_preprocessor(load_recipe("figureqa", "paper", ["image.size=48", "image.height=32"]))
 
 
 def noise(number):
