@@ -99,7 +99,14 @@ def test_a_model_contains_its_resnet_and_names_no_folder(folder, charts, tmp_pat
 
 
 def test_a_large_request_is_answered_in_slices(charts, questions):
-    model = new_model("vqa", "model.looks=false", "image.size=480", "image.resnet_stage=2", "max_words=11")
+    model = new_model(
+        "vqa",
+        "model.looks=false",
+        "length_bands=[]",
+        "image.size=480",
+        "image.resnet_stage=2",
+        "max_words=11",
+    )
     assert model.batch_size == 32
     model.batch_size = 3
     rows = {"image_bytes": [charts[at] for at in (2, 0, 1, 0, 2)], "question": questions[:5]}
