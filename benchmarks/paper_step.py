@@ -84,7 +84,7 @@ def main() -> None:
     batch = random_batch(recipe, args.images, args.questions)
     ours = LGCapsule("resnet", msgspec.to_builtins(recipe.model), _VOCABULARY, _ANSWERS)
     ours.build({name: tuple(tensor.shape) for name, tensor in batch.inputs.items()})
-    networks = {"literal": Literal(ours), "ours": ours}
+    networks: dict[str, keras.Model] = {"literal": Literal(ours), "ours": ours}
 
     theirs, mine = (network(batch.inputs, training=True)["logits"] for network in networks.values())
     np.testing.assert_allclose(mine, theirs, atol=1e-3 * np.abs(theirs).max())

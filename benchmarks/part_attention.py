@@ -21,7 +21,8 @@ COLUMNS = ("its own word", "the other words", "even over the object", "even over
 
 def shares(model: Task, views: Iterable[PartView]) -> dict[str, list[tuple[float, ...]]]:
     """For each part word, the `COLUMNS` in every view that shows the part."""
-    centres, found = model.backbone.primary.cell_centres(model.preprocessor.size), defaultdict(list)
+    centres = model.backbone.primary.cell_centres(model.preprocessor.size)
+    found: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for some in chunks(views, model.batch_size):
         pixels = np.stack([model.preprocessor.encode_pixels(view.pixels)["pixels"] for view in some])
         for view, cells in zip(some, model.backbone({"pixels": pixels})["attention"].numpy(), strict=True):

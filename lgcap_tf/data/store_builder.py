@@ -42,7 +42,8 @@ def open_store(split: Split, preprocessor: ImagePreprocessor, cache_dir: Path) -
         if isinstance(preprocessor, Preprocessor):
             builtin = preprocessor.parser
             with nullcontext() if builtin else closing(preprocessor.open_stanza(cache_dir)) as stanza:
-                parser = [stanza.fingerprint()] if stanza else [w.tobytes() for w in builtin.get_weights()]
+                weights = builtin.get_weights() if builtin else []
+                parser = [stanza.fingerprint()] if stanza else [weight.tobytes() for weight in weights]
                 parses = file("parses", str(preprocessor.language.max_words), *parser)
                 parses_revision = _revision(
                     [revision], *_WORD_CODE, *(_STANZA_CODE if stanza else _PARSER_CODE)

@@ -85,7 +85,7 @@ class Look(Block):
         seen = ops.matmul(ops.reshape(attention, (ops.shape(keys)[0], -1, cells)), values)
         # Attention forgets how much matched, which is what counting needs.
         amount = ops.sum(ops.sigmoid(scores - 3), axis=-1, keepdims=True)
-        seen = [ops.reshape(seen, (-1, count, channels)), ops.tanh(amount / np.float32([1, 4, 16]))]
+        seen = [ops.reshape(seen, (-1, count, channels)), ops.tanh(amount / np.array([1, 4, 16], "float32"))]
         seen = self.lift(self.seen_norm(ops.concatenate(seen, axis=-1), training=training))
         change = self.update(
             self.hidden(ops.concatenate([capsules + control, seen, seen * control], axis=-1))

@@ -94,7 +94,8 @@ class Preprocessor(StemPreprocessor):
     def with_vocabulary(self, words: Sequence[str]) -> "Preprocessor":
         """A copy that knows `words`, and shares this one's parser and ResNet."""
         networks = {name: getattr(self, name) for name in _NETWORKS}
-        other = Preprocessor(**self.get_config() | networks | {"vocabulary": words})
+        config: dict[str, Any] = self.get_config() | networks | {"vocabulary": words}
+        other = Preprocessor(**config)
         other.stanza_dir = self.stanza_dir
         return other
 
