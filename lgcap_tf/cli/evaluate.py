@@ -52,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
     from lgcap_tf.train.evaluation import Examiner
     from lgcap_tf.train.predictions import ClassPredictions
 
+    if model.provenance is None:
+        raise InputError(f"{args.model} does not record what it was trained on: it was not made by fit")
     provenance = msgspec.convert(model.provenance, Provenance)
     dataset = args.dataset or provenance.dataset
     _check_options(args, provenance, dataset, model)
