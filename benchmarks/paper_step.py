@@ -81,6 +81,7 @@ def main() -> None:
     args = parser.parse_args()
     recipe = load_recipe("clevr", "paper", [f"xla={args.xla}"])
     assert isinstance(recipe, QuestionRecipe)
+    keras.utils.set_random_seed(0)
     batch = random_batch(recipe, args.images, args.questions)
     ours = LGCapsule("resnet", msgspec.to_builtins(recipe.model), _VOCABULARY, _ANSWERS)
     ours.build({name: tuple(tensor.shape) for name, tensor in batch.inputs.items()})
