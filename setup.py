@@ -10,7 +10,7 @@ setup(
     version="0.1.0",
     # The code is MIT. The parser's weights, also inside the preset, keep their treebanks' licence,
     # and the table of parts keeps WordNet's.
-    license_expression="MIT AND CC-BY-SA-4.0 AND WordNet",
+    license_expression="MIT AND CC-BY-SA-4.0 AND LicenseRef-WordNet",
     license_files=["LICENSE", "lgcap_tf/language/parser/NOTICE", "lgcap_tf/knowledge/WORDNET_NOTICE"],
     python_requires=">=3.11",
     packages=find_packages(include=["lgcap_tf", "lgcap_tf.*"]),
