@@ -1,6 +1,7 @@
 """Writing files so that nobody ever sees half of one."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,11 @@ def digest(parts: Iterable[bytes | str]) -> str:
             hashlib.sha256(part.encode(errors="surrogateescape") if isinstance(part, str) else part).digest()
         )
     return hasher.hexdigest()[:16]
+
+
+def stamp(status: os.stat_result) -> str:
+    """Changes whenever a file does, even if a copy keeps its size and its time of modification."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def source_digest(*paths: Path) -> str:

@@ -17,7 +17,7 @@ from lgcap_tf.data.answers import answer_text
 from lgcap_tf.data.objects import contents, listed
 from lgcap_tf.data.records import NO_TYPE, UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest
+from lgcap_tf.files import digest, stamp
 
 QUESTION_TYPES = ("count", "exist", "compare integer", "query attribute", "compare attribute")
 
@@ -99,7 +99,7 @@ def _split(name: str, file: Path, root: Path) -> Split:
 def _revision(file: Path, images: Path) -> str:
     files = [file, *sorted(filter(Path.is_file, images.glob("*")), key=os.fspath)]
     stats = ((path.name, path.stat()) for path in files)
-    return digest(f"{name} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for name, stat in stats)
+    return digest(f"{name} {stamp(stat)}" for name, stat in stats)
 
 
 def _read(split: str, file: Path, images: Path) -> Examples:

@@ -10,7 +10,7 @@ import msgspec
 
 from lgcap_tf.data.records import UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest
+from lgcap_tf.files import digest, stamp
 
 LABELS = ("no", "yes")
 QUESTION_TYPES = (
@@ -80,7 +80,7 @@ def _is_split(folder: Path) -> bool:
 def _revision(folder: Path) -> str:
     files = [*folder.glob("*.json"), *(folder / "png").glob("*.png")]
     stats = ((file.name, file.stat()) for file in sorted(files, key=os.fspath))
-    return digest(f"{name} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for name, stat in stats)
+    return digest(f"{name} {stamp(stat)}" for name, stat in stats)
 
 
 def _read(folder: Path) -> Examples:

@@ -14,7 +14,7 @@ import numpy as np
 from lgcap_tf import meshes
 from lgcap_tf.data.records import Example, Examples, Picture, Split, classified
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest, source_digest
+from lgcap_tf.files import digest, source_digest, stamp
 from lgcap_tf.meshes.files import MESH_SUFFIXES, read_mesh
 from lgcap_tf.meshes.render import VIEWS, render
 
@@ -108,7 +108,7 @@ def _stamp(file: Path) -> str:
     if not file.exists():  # a broken link, which is named if it is ever read
         return str(file)
     stat = file.stat()
-    return f"{file} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    return f"{file} {stamp(stat)}"
 
 
 def _examples(root: Path, objects: Sequence[Object]) -> Iterator[Example]:

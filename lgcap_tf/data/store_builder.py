@@ -15,7 +15,7 @@ from lgcap_tf.data.store import FORMAT_VERSION, Store, revision_of
 from lgcap_tf.data.store_images import write_images
 from lgcap_tf.data.store_parses import number_words, write_parses
 from lgcap_tf.data.store_tables import Tables
-from lgcap_tf.files import digest, source_digest
+from lgcap_tf.files import digest, source_digest, stamp
 from lgcap_tf.tasks import Preprocessor
 from lgcap_tf.tasks.image_preprocessor import ImagePreprocessor
 
@@ -57,17 +57,17 @@ def _read_split(
     split: Split, preprocessor: ImagePreprocessor, revision: str, images: Path, path: Path
 ) -> None:
     size, examples = split.read()
-    tables, stamp = Tables(), revision
+    tables, pictures_stamp = Tables(), revision
     pictures: Iterable[Picture] = map(tables.add, examples)
     if not split.generated:
         pictures = list(pictures)
         if isinstance(preprocessor, Preprocessor):  # a bad question should not wait for hours of images
             number_words(list(tables.texts), tables.question_table(), preprocessor.language.max_words, split)
-        stamp = _stamp_files(pictures) or revision
-    if revision_of(images) != _images_revision(stamp):
-        write_images(images, _images_revision(stamp), size, pictures, preprocessor, split.title)
+        pictures_stamp = _stamp_files(pictures) or revision
+    if revision_of(images) != _images_revision(pictures_stamp):
+        write_images(images, _images_revision(pictures_stamp), size, pictures, preprocessor, split.title)
     deque(pictures, maxlen=0)  # the tables need every example, whether or not its image did
-    tables.write(path, revision=revision, pictures=stamp)
+    tables.write(path, revision=revision, pictures=pictures_stamp)
 
 
 def _reader_code(split: Split) -> str:
@@ -83,7 +83,7 @@ def _stamp_files(pictures: Iterable[Picture]) -> str | None:
         if not isinstance(picture, Path) or not picture.is_file():
             return None
         status = picture.stat()
-        stamps.append(f"{picture.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+        stamps.append(f"{picture.resolve()} {stamp(status)}")
     return digest(stamps)
 
 

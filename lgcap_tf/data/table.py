@@ -12,7 +12,7 @@ from lgcap_tf.data.objects import content_digest, contents, listed, printable, s
 from lgcap_tf.data.records import NO_TYPE, UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.data.table_rows import CSV_SUFFIXES, JSON_SUFFIXES, Cell, read_rows
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest
+from lgcap_tf.files import digest, stamp
 
 MAX_ANSWERS, MAX_ANSWER_LENGTH = 10_000, 200
 
@@ -136,4 +136,4 @@ def _report_leaks(splits: dict[str, dict[Path, Example]]) -> None:
 
 def _revision(files: list[Path]) -> str:
     stats = ((file, file.stat()) for file in files)
-    return digest(f"{file} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for file, stat in stats)
+    return digest(f"{file} {stamp(stat)}" for file, stat in stats)

@@ -28,9 +28,8 @@ class LookingCapsule(LGCapsule):
             self.vocabulary_size, sizes.embedding_size, sizes.gru_units, unroll=False
         )
         self.project_words = Linear(width)
-        self.dropout = keras.layers.Dropout(
-            0.1
-        )  # pretrained features are rich enough to learn images by heart
+        # Pretrained features are rich enough to learn images by heart.
+        self.dropout = keras.layers.Dropout(0.1)
         self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), batch_norm()
         self.cell_encoder = layers.CellEncoder(sizes.fusion_width)
         self.name_to_key = Linear(sizes.fusion_width, bias=False)
