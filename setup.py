@@ -28,6 +28,7 @@ setup(
         "huggingface-hub>=1",
         "ijson>=3.5",
         "keras>=3.15.1,<4",
+        "keras-tuner>=1.4.8,<2",
         "matplotlib>=3.9",
         "mitsuba>=3.9",
         "msgspec>=0.19",
@@ -46,6 +47,9 @@ setup(
         "tqdm>=4.66",
         "trimesh>=5",
     ],
-    extras_require={"stanza": ["stanza>=1.15", "torch>=2.13"]},
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]==2.21.*; platform_system == 'Linux'"],
+        "stanza": ["stanza>=1.15", "torch>=2.13"],
+    },
     entry_points={"console_scripts": ["lgcap = lgcap_tf.cli:main"]},
 )

@@ -31,6 +31,7 @@ class _StrictLoader(yaml.SafeLoader):
 def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
     """`name` is a shipped recipe or a file. Each of `changes` is `section.key=value`."""
     sections, entries = _read(dataset, name), []
+    sections.pop("search", None)
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))
         if not equals:
@@ -38,6 +39,22 @@ def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
         entries.append((key, _parse(value, f"--set {change}")))
     _change(dataset, sections, entries, "--set")
     return _checked(dataset, sections, f"recipe {name} with --set" if changes else f"recipe {name}")
+
+
+def load_search(dataset: str, name: str) -> Any:
+    """The `search:` section, unchecked. A file without one has its base's."""
+    return _read(dataset, name).get("search")
+
+
+def full_key(dataset: str, key: str, source: str) -> str:
+    """`section.key`. No two sections share a key, so the section may be left out."""
+    fields = msgspec.structs.fields(RECIPE_TYPES[dataset])
+    known = [f"{section.name}.{name}" for section in fields for name in section.type.__struct_fields__]
+    for candidate in known:
+        if key in (candidate, candidate.partition(".")[2]):
+            return candidate
+    hint = "".join(f"; did you mean {match}?" for match in get_close_matches(key, known, n=1))
+    raise InputError(f"{source}: unknown recipe key {key}{hint}")
 
 
 def recipe_text(recipe: Recipe) -> str:
@@ -59,6 +76,8 @@ def _read(dataset: str, name: str) -> Sections:
         raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
 
     sections = _read(owner or dataset, base)
+    if "search" in content:
+        sections["search"] = content.pop("search")
     entries: list[tuple[str, Any]] = []
     for outer, inner in content.items():
         if isinstance(inner, dict):
@@ -73,20 +92,8 @@ def _change(dataset: str, sections: Sections, entries: list[tuple[str, Any]], so
     if any(key.removeprefix("training.") == "steps" for key, _ in entries):
         sections["training"]["epochs"] = None  # or the base's limit would silently cut those steps short
     for key, value in entries:
-        _assign(dataset, sections, key, value, source)
-
-
-def _assign(dataset: str, sections: Sections, key: str, value: Any, source: str) -> None:
-    """No two sections share a key, so the section may be left out."""
-    fields = msgspec.structs.fields(RECIPE_TYPES[dataset])
-    keys_of = {section.name: section.type.__struct_fields__ for section in fields}
-    for section, keys in keys_of.items():
-        if (name := key.removeprefix(f"{section}.")) in keys:
-            sections[section][name] = value
-            return
-    known = [f"{section}.{name}" for section, keys in keys_of.items() for name in keys]
-    hint = "".join(f"; did you mean {match}?" for match in get_close_matches(key, known, n=1))
-    raise InputError(f"{source}: unknown recipe key {key}{hint}")
+        section, name = full_key(dataset, key, source).split(".")
+        sections[section][name] = value
 
 
 def _parse(text: str | bytes, source: str) -> Any:
