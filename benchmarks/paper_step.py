@@ -22,6 +22,7 @@ from lgcap_tf.layers.crf_routing import propagate_field
 from lgcap_tf.layers.looking import with_coordinates
 from lgcap_tf.models.lg_capsule import LGCapsule
 from lgcap_tf.settings import QuestionRecipe
+from lgcap_tf.train.devices import Devices
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer
 
@@ -91,7 +92,7 @@ def main() -> None:
     np.testing.assert_allclose(mine, theirs, atol=1e-3 * np.abs(theirs).max())
     print(f"The logits differ by {np.abs(mine - theirs).max():.1e} at most")
 
-    trainers = {name: Trainer(network, recipe.training) for name, network in networks.items()}
+    trainers = {name: Trainer(network, recipe.training, Devices()) for name, network in networks.items()}
     seconds: dict[str, list[float]] = {name: [] for name in trainers}
     for _ in range(1 + _TURNS):
         for name, trainer in trainers.items():

@@ -18,7 +18,7 @@ from lgcap_tf.data.augment import jitter
 from lgcap_tf.data.class_folders import find_splits
 from lgcap_tf.data.store import Store
 from lgcap_tf.data.store_builder import open_store
-from lgcap_tf.layers.common import batch_norm
+from lgcap_tf.layers.batch_norm import BatchNormalization
 from lgcap_tf.settings import ClassifierRecipe, ClassifierTraining
 from lgcap_tf.tasks import SquarePreprocessor
 from lgcap_tf.train.fit import Job, fit
@@ -36,7 +36,7 @@ def plain_cnn(recipe: ClassifierRecipe, classes: int) -> keras.Model:
     for width, stride in zip([*sizes.channels, sizes.primary_width], sizes.strides, strict=True):
         stack += [
             keras.layers.Conv2D(width, 3, stride, "same", use_bias=False),
-            batch_norm(),
+            BatchNormalization(),
             keras.layers.ReLU(),
         ]
     return keras.Sequential([*stack, keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(classes)])

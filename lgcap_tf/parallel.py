@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -11,7 +11,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_on_all_cores(function: Callable[[T], R], items: Iterable[T], at_most: int = 64) -> Iterator[R]:
+def map_on_all_cores(
+    function: Callable[[T], R], items: Iterable[T], at_most: int = 64
+) -> Generator[R, None, None]:
     """Like `map`. Threads are enough, since TensorFlow and Pillow release the interpreter as they work."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores + 1, at_most)

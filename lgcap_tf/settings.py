@@ -1,8 +1,8 @@
 """The typed sections of a recipe. docs/training.md says what each key means."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 Size = Annotated[int, Meta(ge=1, le=4096)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
@@ -85,9 +85,12 @@ class TrainingSettings(Section, frozen=True):
     l2: Weight
     validate_every: Count
     patience: Count | None
-    xla: bool
+    xla: bool | Literal["auto"]
     epochs: Count | None = None
     pieces: Size = 1
+    group_images: Size = 8
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
+    checkpoint_seconds: Annotated[float, Meta(ge=0)] = 60
 
     def __post_init__(self) -> None:
         if self.images_per_batch % self.pieces:
@@ -95,11 +98,17 @@ class TrainingSettings(Section, frozen=True):
                 f"{self.images_per_batch} images_per_batch do not make {self.pieces} equal pieces"
             )
 
+    @property
+    def group_size(self) -> int:
+        """`group_images`, or the next size that cuts a piece into equal groups."""
+        piece = self.images_per_batch // self.pieces
+        return next((size for size in range(self.group_images, piece) if piece % size == 0), piece)
+
 
 class QuestionTraining(TrainingSettings, frozen=True, kw_only=True):
     questions_per_image: Size
     grounding: Weight
-    grounding_images: Size | None = None
+    feature_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0
     length_bands: tuple[Size, ...] = ()
     short_share: Share = 0
 
@@ -108,6 +117,8 @@ class ClassifierTraining(TrainingSettings, frozen=True, kw_only=True):
     reconstruction: Weight
     shift: Annotated[int, Meta(ge=0, le=256)]
     mirror: bool
+
+    questions_per_image: ClassVar[int] = 1  # its class
 
 
 class ObjectSettings(Section, frozen=True):
@@ -135,6 +146,7 @@ class SquareSettings(Section, frozen=True):
 class KnowledgeSettings(Section, frozen=True):
     vectors: str
     max_parts: Annotated[int, Meta(ge=1, le=1024)]
+    shuffle_parts: bool = False
 
 
 class CapsuleSettings(Section, frozen=True):
@@ -169,9 +181,8 @@ class QuestionRecipe(Section, frozen=True):
             raise ValueError(
                 "the grounding loss needs the colour stem or model.looks: set training.grounding to 0"
             )
-        images = self.training.images_per_batch // self.training.pieces
-        if self.training.grounding and images % (self.training.grounding_images or images):
-            raise ValueError(f"{images} images at once do not make groups of training.grounding_images")
+        if self.training.feature_dropout and self.image.stem != "resnet":
+            raise ValueError("training.feature_dropout needs the resnet stem")
         if self.training.length_bands and not self.model.looks:
             raise ValueError("training.length_bands needs model.looks, whose weights fit any length")
         if self.model.looks and self.image.stem != "resnet":
@@ -211,3 +222,9 @@ RECIPE_TYPES: dict[str, type[Recipe]] = {
     "shapenet": ClassifierRecipe,
     "images": ClassifierRecipe,
 }
+
+
+def flat_settings(sections: Any) -> dict[str, Any]:
+    """A recipe, or some of its sections by name, as plain values under `section.key`."""
+    plain = to_builtins(sections)
+    return {f"{section}.{key}": value for section, values in plain.items() for key, value in values.items()}

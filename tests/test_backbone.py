@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 
 from lgcap_tf.data.batches import Batch
 from lgcap_tf.models.losses import answer_loss
+from lgcap_tf.train.devices import Devices
+from lgcap_tf.train.objectives import objective
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer
 
@@ -82,8 +84,8 @@ def test_the_papers_weight_decay_is_an_l2_term(new_model, charts, questions):
     batch = Batch(
         model.prepare(tf.constant(charts), tf.range(8), tf.constant(questions)).inputs, tf.range(8) % 2
     )
-    trainer = Trainer(model.backbone, load_recipe("figureqa", "paper").training)
-    total, metrics = trainer.losses(batch)
+    trainer = Trainer(model.backbone, load_recipe("figureqa", "paper").training, Devices())
+    total, metrics = objective(model.backbone, batch, trainer.settings)
     squares = sum(np.square(weight).sum() for weight in model.backbone.trainable_weights)
     assert set(metrics) == {"answer_loss", "accuracy"}
     assert trainer.optimizer.weight_decay is None

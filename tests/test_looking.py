@@ -47,9 +47,8 @@ def test_padding_changes_nothing(looking):
     assert_allclose(looking(inputs(11))["logits"], looking(inputs())["logits"], atol=1e-3)
 
 
-def test_training_pairs_each_question_with_the_same_image(looking, monkeypatch):
+def test_training_pairs_each_question_with_the_same_image(looking):
     expected = looking(inputs())["logits"]
-    monkeypatch.setattr(looking.dropout, "rate", 0)
     looking.trainable = False  # batch norm then keeps to its running statistics
     assert_allclose(looking(inputs(), training=True)["logits"], expected, atol=1e-5)
     looking.trainable = True

@@ -15,6 +15,8 @@ from lgcap_tf.layers.squash import squash
 from lgcap_tf.models.diagnostics import spread_over_pixels
 from lgcap_tf.models.losses import margin_loss
 from lgcap_tf.models.part_whole import PartWholeCapsules
+from lgcap_tf.train.devices import Devices
+from lgcap_tf.train.objectives import objective
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer
 
@@ -159,11 +161,13 @@ def test_the_paper_recipe_has_section_4s_sizes():
 
 def small_trainer(*changes):
     keras.utils.set_random_seed(0)
-    recipe = load_recipe("shapenet", "tiny", ["decoder=true", "batch_norm=false", *changes])
+    recipe = load_recipe(
+        "shapenet", "tiny", ["decoder=true", "images_per_batch=4", "group_images=2", *changes]
+    )
     backbone = PartWholeCapsules(msgspec.to_builtins(recipe.model), [[0, 1], [1, 2], []], 5)
     backbone.build({"pixels": (None, 16, 16, 3)})
     backbone.set_word_vectors(normal(3, 5))
-    return Trainer(backbone, recipe.training)
+    return Trainer(backbone, recipe.training, Devices())
 
 
 def small_batch(rows=slice(None)):
@@ -173,10 +177,10 @@ def small_batch(rows=slice(None)):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_variant_trains_all_its_weights_and_survives_saving(variant, tmp_path):
-    trainer, batch = small_trainer(f"variant={variant}"), small_batch()
+    trainer, batch = small_trainer(f"variant={variant}", "batch_norm=false"), small_batch()
     backbone = trainer.backbone
     with tf.GradientTape() as tape:
-        total, metrics = trainer.losses(batch)
+        total, metrics = objective(backbone, batch, trainer.settings)
     assert all(np.abs(gradient).max() > 0 for gradient in tape.gradient(total, backbone.trainable_weights))
     assert float(total) == pytest.approx(float(metrics["margin_loss"] + metrics["reconstruction_loss"]))
 

@@ -60,7 +60,7 @@ def test_a_file_needs_only_what_it_changes(tmp_path, encoding):
         ("base: tiny", "routing=dynamic", r"model\.routing"),
         ("base: tiny", "steps", "expected KEY=VALUE"),
         ("base: paper", "grounding=1", "needs the colour stem"),
-        ("base: tiny", "grounding_images=5", "do not make groups"),
+        ("base: tiny", "feature_dropout=0.1", "needs the resnet stem"),
         ("base: tiny", "length_bands=[5]", "needs model.looks"),
         ("base: tiny", "looks=true", "needs the resnet stem"),
     ],

@@ -4,13 +4,14 @@ import json
 import shutil
 from collections import Counter
 from functools import partial
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from lgcap_tf.data import store_images
+from lgcap_tf.data import store_images, store_parses
 from lgcap_tf.data.batches import Batches
 from lgcap_tf.data.figureqa import find_splits
 from lgcap_tf.data.records import Example, Examples, Question, Split
@@ -18,6 +19,7 @@ from lgcap_tf.data.store_builder import open_store
 from lgcap_tf.errors import InputError
 from lgcap_tf.tasks.preprocessor import new_preprocessor
 from lgcap_tf.train.recipe_files import load_recipe
+from lgcap_tf.train.sampling import Sampler
 
 
 @pytest.fixture
@@ -64,11 +66,9 @@ def test_shuffled_batches_cover_each_image_once_an_epoch(official_layout, build,
     batches = Batches(build(official_layout / "train1"), model.preprocessor, model.labels)
 
     def images_seen(seed):
-        return [
-            row.tobytes()
-            for batch in batches.shuffled(4, 3, seed).take(15)
-            for row in batch.inputs["outlines"].numpy()
-        ]
+        sampler = Sampler(batches, load_recipe("figureqa", "tiny", ["images_per_batch=4"]).training, seed)
+        steps = islice(sampler.stream(0, [range(4)]), 15)
+        return [row.tobytes() for (batch,) in steps for row in batch.inputs["outlines"].numpy()]
 
     assert list(Counter(images_seen(0)).values()) == [2] * 30
     assert images_seen(0) == images_seen(0) != images_seen(1)
@@ -119,6 +119,11 @@ def noise(number):
     return np.random.default_rng(number).integers(0, 256, (32, 48, 4), np.uint8)
 
 
+def plain(number):
+    """Unlike noise, it is stored compressed."""
+    return np.full_like(noise(0), (number, 0, 0, 255))
+
+
 def noise_split(size, draw=noise, groups=None):
     examples = [
         Example(at, partial(draw, at), [Question(at, f"Is it w{at}?", 0, "yes")], group=groups and groups[at])
@@ -129,20 +134,52 @@ def noise_split(size, draw=noise, groups=None):
     )
 
 
-def test_an_interrupted_store_is_taken_up_where_it_stopped(small_pixels, tmp_path):
+@pytest.mark.parametrize("draw", [noise, plain])
+def test_an_interrupted_store_is_taken_up_where_it_stopped(draw, small_pixels, tmp_path):
     def stop_at_40(number):
         if number == 40:
             raise KeyboardInterrupt
-        return noise(number)
+        return draw(number)
 
     with pytest.raises(KeyboardInterrupt):
         open_store(noise_split(50, stop_at_40), small_pixels, tmp_path)
     drawn = []
-    store = open_store(noise_split(50, lambda at: drawn.append(at) or noise(at)), small_pixels, tmp_path)
+    store = open_store(noise_split(50, lambda at: drawn.append(at) or draw(at)), small_pixels, tmp_path)
     assert sorted(drawn) == list(range(32, 50))
-    assert np.array_equal(store.features(store.images)["pixels"], [noise(at)[..., :3] for at in range(50)])
+    assert np.array_equal(store.features(store.images)["pixels"], [draw(at)[..., :3] for at in range(50)])
     assert len(store.question_table) == 50
-    assert not list(tmp_path.glob("*.unfinished"))
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".h5", ".lock"}
+
+
+def test_interrupted_parsing_is_taken_up_where_it_stopped(small_pixels, tmp_path, monkeypatch):
+    whole, parsed = open_store(noise_split(9), small_pixels, tmp_path / "whole"), []
+    by_builtin = store_parses._by_builtin
+
+    def stop_after_four(*arguments):
+        for texts, columns in by_builtin(*arguments):
+            parsed.extend(texts)
+            yield texts, columns
+            if len(parsed) == 4:
+                raise KeyboardInterrupt
+
+    for name, value in {"_by_builtin": stop_after_four, "_QUESTIONS_A_PARSE": 2, "_SAVE_SECONDS": 0}.items():
+        monkeypatch.setattr(store_parses, name, value)
+    with pytest.raises(KeyboardInterrupt):
+        open_store(noise_split(9), small_pixels, tmp_path)
+    store = open_store(noise_split(9), small_pixels, tmp_path)
+    assert sorted(parsed) == list(range(9))
+    np.testing.assert_equal((store.heads, store.tags), (whole.heads, whole.tags))
+
+
+def test_an_image_gets_the_same_dropout_in_any_share(small_pixels, tmp_path):
+    batches = Batches(open_store(noise_split(8), small_pixels, tmp_path), small_pixels, ["yes"])
+    batches._features = lambda images: {"features": np.ones((len(images), 50, 50), "float16")}
+    sampler = Sampler(batches, load_recipe("clevr", "tiny").training, seed=0)
+    (whole,), halves = sampler.at(3, [range(8)]), sampler.at(3, [range(4), range(4, 8)])
+    features = whole.inputs["features"]
+    assert np.array_equal(features, np.concatenate([half.inputs["features"] for half in halves]))
+    assert (np.mean(features == 0), features.mean()) == pytest.approx((0.1, 1), abs=0.01)
+    assert not np.array_equal(features[:4], features[4:])
 
 
 def test_disk_space_is_checked_first(small_pixels, tmp_path, monkeypatch):

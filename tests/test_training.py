@@ -15,8 +15,8 @@ import lgcap_tf
 from lgcap_tf.cli import main
 from lgcap_tf.data.clevr import QUESTION_TYPES
 from lgcap_tf.train.fine_tuning import extended
-from lgcap_tf.train.fit import steps_an_epoch
 from lgcap_tf.train.recipe_files import load_recipe
+from lgcap_tf.train.sampling import count_steps
 
 FIT = ("fit", "--dataset", "figureqa")
 
@@ -121,7 +121,8 @@ def test_bad_input_stops_fit_before_it_makes_a_folder(official_layout, run, lgca
         (("--data-dir", root / "validation1"), "never trained on"),
         (("--data-dir", tmp_path / "nowhere"), "nowhere is not a folder"),
         (("--set", "model.depth=3"), "unknown recipe key model.depth"),
-        (("--out", run), "never overwritten"),
+        (("--out", run, "--seed", "1"), "never overwritten"),
+        (("--out", root), "is not a run"),
         (("--out", run / "recipe.yaml/run"), "not a folder that can be written to"),
     ]:
         status, _, error = lgcap(*FIT, "--recipe", "tiny", "--out", tmp_path / "run", *arguments)
@@ -178,10 +179,12 @@ def test_the_preset_is_fine_tuned_on_a_table(official_layout, lgcap, tmp_path):
 
 
 def test_an_epoch_is_a_pass_over_the_questions():
-    settings = load_recipe("vqa", "tiny", ["images_per_batch=2", "questions_per_image=2"]).training
+    settings = load_recipe(
+        "vqa", "tiny", ["images_per_batch=2", "questions_per_image=2", "epochs=1"]
+    ).training
     for counts, steps in [([10] * 4, 10), ([1] * 4, 2)]:
         store = SimpleNamespace(image_table={"count": np.array(counts)}, images=np.arange(4))
-        assert steps_an_epoch(store, settings) == steps
+        assert count_steps(store, settings) == settings.warmup_steps + steps
 
 
 def test_cogent_from_files_to_test_predictions(run, lgcap, tmp_path):

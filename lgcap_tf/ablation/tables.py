@@ -9,7 +9,7 @@ from typing import Any
 from lgcap_tf.ablation.plan import Trial, as_text
 from lgcap_tf.ablation.results import Results, Row
 from lgcap_tf.files import replacing
-from lgcap_tf.train.predictions import _inert
+from lgcap_tf.train.predictions import inert
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore inside a word is plain
 
@@ -93,5 +93,5 @@ def _escaped(text: str) -> str:
 def _write_csv(lines: list[list[Any]], path: Path) -> None:
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         for line in lines:
-            cells = [_inert([cell])[0] if isinstance(cell, str) else cell for cell in line]
+            cells = [inert([cell])[0] if isinstance(cell, str) else cell for cell in line]
             csv.writer(file).writerow(cells + [None] * (len(lines[0]) - len(cells)))

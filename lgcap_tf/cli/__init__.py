@@ -12,8 +12,20 @@ from collections.abc import Sequence
 
 from lgcap_tf import __version__
 from lgcap_tf.errors import InputError
+from lgcap_tf.interrupts import Interrupted
 
-COMMANDS = ("fit", "evaluate", "predict", "export", "serve", "client", "generate", "parse", "train-parser")
+COMMANDS = (
+    "fit",
+    "evaluate",
+    "ablate",
+    "predict",
+    "export",
+    "serve",
+    "client",
+    "generate",
+    "parse",
+    "train-parser",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -32,11 +44,15 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user has chosen for other programs
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # so that commands can share a card
     try:
         args.run(args)
     except (InputError, OSError) as error:
         print(f"lgcap: error: {error}", file=sys.stderr)
         return 2
+    except Interrupted as interruption:
+        print(f"lgcap: interrupted; {interruption}", file=sys.stderr)
+        return interruption.status
     except KeyboardInterrupt:
         print("lgcap: interrupted", file=sys.stderr)
         return 130

@@ -67,9 +67,6 @@ def run(args: argparse.Namespace) -> None:
     _check_options(args)
     role = find_role()
     start_tensorflow()
-    from lgcap_tf.train.devices import choose_devices
-
-    choose_devices(args.strategy, args.replicas)  # before the imports below, which use TensorFlow
     from lgcap_tf.ablation.design import design_study
     from lgcap_tf.ablation.report import write_report
     from lgcap_tf.ablation.tables import markdown

@@ -1,6 +1,7 @@
 """Train a model.
 
 The run folder gets the resolved recipe, the best model, metrics, a plot of the curves and TensorBoard logs.
+The same command resumes a run that was cut off.
 """
 
 import argparse
@@ -16,10 +17,14 @@ from lgcap_tf.errors import InputError
 from lgcap_tf.settings import RECIPE_TYPES, ClassifierRecipe, QuestionRecipe, Recipe
 from lgcap_tf.startup import start_tensorflow
 from lgcap_tf.train.recipe_files import load_recipe
+from lgcap_tf.train.resuming import require_usable
 from lgcap_tf.train.runs import RunFolder
 
 if TYPE_CHECKING:
     from lgcap_tf.tasks import QuestionAnswerer
+    from lgcap_tf.train.devices import Devices
+
+_MOST_REPLICAS = 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="such as training.steps=100",
     )
     parser.add_argument(
-        "--out", type=options.path, metavar="RUN", help="a new folder (default: runs/DATASET)"
+        "--out", type=options.path, metavar="RUN", help="the run's folder (default: runs/DATASET)"
     )
     parser.add_argument(
         "--seed", type=options.whole_number, default=0, help="for the weights and the batches"
@@ -47,6 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--init", metavar="MODEL", help="fine-tune this question model, adding words and answers"
     )
+    parser.add_argument(
+        "--strategy",
+        choices=("auto", "mirrored", "multi-worker"),
+        default="auto",
+        help="auto takes all the GPUs, or else the CPU; multi-worker reads TF_CONFIG",
+    )
+    parser.add_argument("--replicas", type=_replica_count, metavar="N", help="train on N logical CPU devices")
     classifier = parser.add_argument_group("classifiers", "For --dataset shapenet and images.")
     classifier.add_argument(
         "--vectors", metavar="SOURCE", help="glove, minilm or a GloVe file (default: the recipe's)"
@@ -57,20 +69,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _replica_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MOST_REPLICAS:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1 to {_MOST_REPLICAS}")
+    return int(text)
+
+
 def run(args: argparse.Namespace) -> None:
     dataset, folder = DATASETS[args.dataset], RunFolder(args.out or Path("runs") / args.dataset)
     if args.data_dir is None and dataset.generate is None:
         raise InputError(NOT_GENERATED)
     data_dir = args.data_dir and dataset.locate(args.data_dir)
-    folder.require_unused()
     is_classifier = RECIPE_TYPES[args.dataset] is ClassifierRecipe
     recipe, start = (_classifier_recipe(args), None) if is_classifier else _question_recipe(args)
+    if args.strategy != "multi-worker":  # there the folder is the chief's, and it must tell the others
+        require_usable(folder, args.dataset, recipe, args.seed)
     starting = f", from {args.init} and with its image, language and model settings" if args.init else ""
     print(
         f"Recipe {args.recipe}, on {data_dir or 'generated data'}, into {folder.path}{starting}",
         file=sys.stderr,
     )
-    start_tensorflow()
+    devices = _devices(args)
     from lgcap_tf.train.fit import Job, fit
 
     job = Job(
@@ -84,8 +103,11 @@ def run(args: argparse.Namespace) -> None:
         args.wordnet,
         args.stanza_dir,
         start,
+        devices,
     )
     metrics = fit(job)
+    if not devices.is_chief:
+        return
     print(f"The best model, from step {metrics['best_step']:,}, is {folder.model} ({metrics['seconds']} s)")
     for scores in metrics["scores"]:
         options.print_score(scores)
@@ -95,6 +117,13 @@ def run(args: argparse.Namespace) -> None:
     # Two standard errors: a smaller lead is what guessing gives now and then.
     if chosen_on["accuracy"] <= chosen_on["majority_accuracy"] + 1 / math.sqrt(chosen_on["count"]):
         print("The model has not beaten the majority answer by more than chance: try more steps or data.")
+
+
+def _devices(args: argparse.Namespace) -> "Devices":
+    start_tensorflow()
+    from lgcap_tf.train.devices import choose_devices
+
+    return choose_devices(args.strategy, args.replicas)
 
 
 def _classifier_recipe(args: argparse.Namespace) -> Recipe:
@@ -112,7 +141,7 @@ def _question_recipe(args: argparse.Namespace) -> tuple[Recipe, "QuestionAnswere
         raise InputError(f"--vectors, --parts and --wordnet are for classifiers, not for {args.dataset}")
     changes = [*args.set, f"language.parser={args.parser}"] if args.parser else args.set
     if args.init:
-        start_tensorflow()
+        _devices(args)  # loading a model would fix them
         from lgcap_tf.train.fine_tuning import inherited_recipe, load_start
 
         start = load_start(args.init)

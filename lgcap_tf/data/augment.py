@@ -1,4 +1,4 @@
-"""Small random changes to a batch of images, which leave their classes as they are."""
+"""Small random changes to a batch of images, which leave their answers as they are."""
 
 import numpy as np
 
@@ -15,3 +15,9 @@ def jitter(pixels: np.ndarray, rng: np.random.Generator, shift: int, mirror: boo
             for image, (top, left), direction in zip(padded, corners, directions, strict=True)
         ]
     )
+
+
+def drop_out(features: np.ndarray, rng: np.random.Generator, rate: float) -> None:
+    """Dropout, in place. Pretrained features are rich enough to learn images by heart."""
+    features *= rng.random(features.shape, np.float32) >= rate
+    features *= 1 / (1 - rate)

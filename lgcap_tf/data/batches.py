@@ -1,14 +1,12 @@
 """From a store to the backbone's batches: images, each with several of its questions."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from lgcap_tf.data.length_bands import LengthBands, spread_picks
 from lgcap_tf.data.store import Store, by_length
 from lgcap_tf.language.layout import NO_GROUP
 from lgcap_tf.layers.word_encoder import FIRST_WORD, PADDING
@@ -18,8 +16,6 @@ from lgcap_tf.tasks.preprocessor import Preprocessor, Tree
 
 NO_LABEL = -1
 _TREES_AT_ONCE = 1024
-
-Augment = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 class Batch(NamedTuple):
@@ -53,52 +49,10 @@ class Batches:
         for start in range(0, len(questions), questions_per_batch):
             some = slice(start, start + questions_per_batch)
             places, image = np.unique(owner[some], return_inverse=True)
-            yield self._batch(self.store.images[places], questions[some], image)
+            yield self.gather(self.store.images[places], questions[some], image)
 
-    def shuffled(
-        self,
-        images_per_batch: int,
-        questions_per_image: int,
-        seed: int,
-        augment: Augment | None = None,
-        bands: LengthBands | None = None,
-    ) -> tf.data.Dataset:
-        """Endless batches of one shape, or one for each band. Each depends on the seed and its step alone."""
-        images = self.store.images[self.store.image_table["count"][self.store.images] > 0]
-
-        @lru_cache(maxsize=2)
-        def order(epoch: int) -> np.ndarray:
-            return np.random.default_rng([seed, 0, epoch]).permutation(images)
-
-        def batch_at(step: int) -> Batch:
-            places = (divmod(step * images_per_batch + row, len(images)) for row in range(images_per_batch))
-            chosen = np.array([order(epoch)[place] for epoch, place in places])
-            rng, table = np.random.default_rng([seed, 1, step]), self.store.image_table[chosen]
-            if bands:
-                rows = bands.draw(chosen, questions_per_image, step, rng)
-            else:
-                rows = spread_picks(table["first"], table["count"], questions_per_image, rng)
-            owner = np.repeat(np.arange(images_per_batch), questions_per_image)
-            batch = self._batch(chosen, self.store.question_table[rows], owner)
-            if bands:
-                batch.inputs.update(
-                    {name: batch.inputs[name][..., -bands.width(rows) :] for name in self._encoded}
-                )
-            if augment:
-                batch.inputs["pixels"] = augment(batch.inputs["pixels"], rng)
-            return batch
-
-        first = batch_at(0)
-        dtypes = [array.dtype for array in tf.nest.flatten(first)]
-
-        def read(step: tf.Tensor) -> Batch:
-            tensors = tf.numpy_function(lambda step: tf.nest.flatten(batch_at(int(step))), [step], dtypes)
-            return tf.nest.pack_sequence_as(first, tensors)
-
-        # Not `from_generator`, which retunes malloc so that every step's buffers are faulted in afresh.
-        return tf.data.Dataset.counter().map(read).prefetch(4)
-
-    def _batch(self, images: np.ndarray, questions: np.ndarray, owner: np.ndarray) -> Batch:
+    def gather(self, images: np.ndarray, questions: np.ndarray, owner: np.ndarray) -> Batch:
+        """`questions` are rows of the store's table, and question i is about images[owner[i]]."""
         rows = {name: values[questions["text"]] for name, values in self._encoded.items()}
         inputs = {name: values.astype(INPUT_DTYPES[name]) for name, values in rows.items()}
         if self.store.has_words:

@@ -21,6 +21,7 @@ import numpy as np
 
 from lgcap_tf.data.records import UNKNOWN, Split
 from lgcap_tf.errors import InputError
+from lgcap_tf.files import digest
 
 FORMAT_VERSION = 2
 BY_CONTENT = -1  # the group of an image whose reader gave none
@@ -39,7 +40,8 @@ class Store:
         self.image_table, self.question_table = file["image_table"][:], file["question_table"][:]
         self.kinds, self.answers = file["kinds"].asstr()[:], file["answers"].asstr()[:]
         groups = self.image_table["group"]
-        self._hashes = np.where(groups == BY_CONTENT, pictures["hashes"][:], groups)
+        self._contents = pictures["hashes"][:]
+        self._hashes = np.where(groups == BY_CONTENT, self._contents, groups)
         self.has_words = parses is not None
         if self.has_words:
             with h5py.File(parses, "r") as file:
@@ -55,6 +57,12 @@ class Store:
     @property
     def answered(self) -> bool:
         return UNKNOWN not in self.answers
+
+    def fingerprint(self) -> str:
+        """A digest of the content, wherever it lies. Not of generated pixels, which vary with the CPU."""
+        tables = (self.images, self.question_table, self.image_table["count"])
+        pictures = b"" if self.generated else self._contents.tobytes()
+        return digest([pictures, *(table.tobytes() for table in tables), *self.answers, *self._texts[:]])
 
     def names(self) -> np.ndarray:
         return self._names.asstr()[:]

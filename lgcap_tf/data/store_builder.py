@@ -1,13 +1,14 @@
 """Finds a split's store, and builds those of its files that are missing or out of date."""
 
 import inspect
+import sys
 from collections import deque
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 import h5py
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 import lgcap_tf
 from lgcap_tf.data.records import Picture, Split
@@ -24,6 +25,7 @@ _IMAGE_CODE = ("images", "tasks/image_preprocessor.py", "tasks/square_preprocess
 _WORD_CODE = ("language/tokenizer.py", "tasks/words.py")
 _PARSER_CODE = ("language/parser/network.py", "language/parser/features.py")
 _STANZA_CODE = ("language/stanza_worker.py",)
+_PATIENT_SECONDS = 2
 
 
 def open_store(split: Split, preprocessor: ImagePreprocessor, cache_dir: Path) -> Store:
@@ -36,7 +38,7 @@ def open_store(split: Split, preprocessor: ImagePreprocessor, cache_dir: Path) -
     images, tables, parses = file("images", *preprocessor.image_fingerprint()), file("tables"), None
 
     cache_dir.mkdir(parents=True, exist_ok=True)
-    with FileLock(tables.with_suffix(".lock")):
+    with _turn(tables.with_suffix(".lock"), split.title):
         if revision_of(tables) != revision or revision_of(images) != _images_revision(_pictures_of(tables)):
             _read_split(split, preprocessor, revision, images, tables)
         if isinstance(preprocessor, Preprocessor):
@@ -51,6 +53,15 @@ def open_store(split: Split, preprocessor: ImagePreprocessor, cache_dir: Path) -
                 if revision_of(parses) != parses_revision:
                     write_parses(parses, parses_revision, tables, split, preprocessor, stanza)
         return Store(split, images, tables, parses)
+
+
+def _turn(path: Path, title: str) -> AbstractContextManager[object]:
+    lock = FileLock(path)
+    try:
+        return lock.acquire(timeout=_PATIENT_SECONDS)
+    except Timeout:
+        print(f"Waiting for another process that is preparing {title}", file=sys.stderr)
+        return lock.acquire()
 
 
 def _read_split(

@@ -18,12 +18,14 @@ from tqdm import tqdm
 
 from lgcap_tf.data.records import Picture
 from lgcap_tf.errors import InputError
+from lgcap_tf.files import replacing
 from lgcap_tf.parallel import chunks, map_on_all_cores
 from lgcap_tf.tasks.image_preprocessor import Features, ImagePreprocessor
 from lgcap_tf.tasks.inputs import image_bytes
 
 _IMAGES_A_TASK = 16
-_SAVE_SECONDS = 5
+_FLUSH_SECONDS, _COPY_SECONDS = 5, 60
+_COPIES = 3  # of a compressed file while it is written: itself, its last copy and the next
 _WORTHWHILE_SHRINKING = 3  # charts and objects on white shrink more than this; scenes and photos, less
 
 
@@ -50,18 +52,17 @@ def write_images(
             unfinished.unlink(missing_ok=True)
         if first := next(encoded, None):
             stored = _stored_bytes(first.features)
-            _require_space(path.parent, (size - done) * stored.per_image, title)
+            copies = _COPIES if stored.compression else 1
+            _require_space(path.parent, (copies * size - done) * stored.per_image, title)
             if not done:
                 _create(unfinished, revision, size, first.features, stored.compression)
-            with (
-                h5py.File(unfinished, "r+") as file,
-                tqdm(
-                    desc=f"preparing {title}", total=size, initial=done, unit=" images", mininterval=1
-                ) as bar,
-            ):
-                _fill(file, done, chain([first], encoded), bar)
+            with tqdm(
+                desc=f"preparing {title}", total=size, initial=done, unit=" images", mininterval=1
+            ) as bar:
+                _fill(unfinished, done, chain([first], encoded), bar)
         unfinished.replace(path)
     finally:
+        encoded.close()  # or its threads would still be inside TensorFlow as Python exits
         if not _saved_so_far(unfinished, revision):
             unfinished.unlink(missing_ok=True)
 
@@ -79,7 +80,7 @@ class _Stored(NamedTuple):
 
 
 def _stored_bytes(sample: dict[str, np.ndarray]) -> _Stored:
-    """Compression slows every read and rules out resuming, which a ResNet's features need most."""
+    """Compression slows every read, and a ResNet's features hardly shrink."""
     count, plain = len(next(iter(sample.values()))), sum(values.nbytes for values in sample.values())
     if "features" not in sample:
         with h5py.File(io.BytesIO(), "w") as file:
@@ -115,32 +116,45 @@ def _create(
         file["hashes"], file["saved"], file.attrs["revision"] = np.zeros(size, np.uint32), 0, revision
 
 
-def _fill(file: h5py.File, done: int, encoded: Iterator[_Encoded], progress: tqdm) -> None:
-    columns = dict(file["features"])
-    # Writing plain rows moves nothing else in the file, so a kill cannot damage it. Compressed ones could.
-    resumable = not any(column.compression for column in columns.values())
+def _fill(unfinished: Path, done: int, encoded: Iterator[_Encoded], progress: tqdm) -> None:
+    """Writing plain rows moves nothing else in a file, so a kill cannot damage it.
 
-    def save() -> float:
-        if resumable:
-            file.flush()
-            os.fsync(file.id.get_vfd_handle())
-            file["saved"][()] = done
-            file.flush()
-        return time.monotonic()
-
-    saved_at = time.monotonic()
+    Compressed ones could, so they go to a second file, which is copied to `unfinished` now and then.
+    """
+    with h5py.File(unfinished, "r") as file:
+        compressed = any(column.compression for column in file["features"].values())
+    working = (
+        Path(shutil.copyfile(unfinished, unfinished.with_suffix(".working"))) if compressed else unfinished
+    )
     try:
-        for features, hashes in encoded:
-            rows = slice(done, done + len(hashes))
-            for name, values in features.items():
-                columns[name][rows] = values
-            file["hashes"][rows] = hashes
-            done = rows.stop
-            progress.update(len(hashes))
-            if time.monotonic() - saved_at > _SAVE_SECONDS:
-                saved_at = save()
+        with h5py.File(working, "r+") as file:
+            columns, saved_at = dict(file["features"]), time.monotonic()
+            try:
+                for features, hashes in encoded:
+                    rows = slice(done, done + len(hashes))
+                    for name, values in features.items():
+                        columns[name][rows] = values
+                    file["hashes"][rows] = hashes
+                    done = rows.stop
+                    progress.update(len(hashes))
+                    if time.monotonic() - saved_at > (_COPY_SECONDS if compressed else _FLUSH_SECONDS):
+                        _save(file, done, unfinished)
+                        saved_at = time.monotonic()
+            finally:
+                _save(file, done, unfinished)
     finally:
-        save()
+        if compressed:
+            working.unlink()
+
+
+def _save(file: h5py.File, done: int, unfinished: Path) -> None:
+    file.flush()
+    os.fsync(file.id.get_vfd_handle())
+    file["saved"][()] = done
+    file.flush()
+    if file.filename != str(unfinished):
+        with replacing(unfinished) as partial:
+            shutil.copyfile(file.filename, partial)
 
 
 class _ImageEncoder:

@@ -1,6 +1,8 @@
 """Writes a store's parses: the words, heads and tags of each distinct question."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from lgcap_tf.data.records import Split
-from lgcap_tf.data.store import by_length
+from lgcap_tf.data.store import by_length, revision_of
 from lgcap_tf.data.store_tables import Numbering
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
@@ -22,8 +24,10 @@ if TYPE_CHECKING:
     from lgcap_tf.language.stanza_parser import StanzaParser
 
 _TEXTS_A_TASK, _QUESTIONS_A_PARSE, _QUESTIONS_FOR_STANZA = 2048, 256, 512
+_SAVE_SECONDS = 60
 
-_Parsed = Iterator[tuple[np.ndarray, Sequence[np.ndarray]]]  # some texts' numbers, and their heads and tags
+# Some texts' numbers, and their heads and tags.
+_Parsed = Generator[tuple[np.ndarray, Sequence[np.ndarray]], None, None]
 
 
 def number_words(
@@ -61,23 +65,39 @@ def write_parses(
         texts, questions = file["texts"][:], file["question_table"][:]
     word_ids, spellings = number_words(texts, questions, preprocessor.language.max_words, split)
     del texts
-    parsed = (
-        _by_stanza(word_ids, spellings, stanza) if stanza else _by_builtin(word_ids, spellings, preprocessor)
-    )
+    unfinished = path.with_suffix(".unfinished")
     heads, tags = np.zeros((2, *word_ids.shape), np.uint8)
+    done = np.zeros(len(word_ids), bool)
+    if revision_of(unfinished) == revision:
+        with h5py.File(unfinished, "r") as file:
+            heads, tags, done = file["heads"][:], file["tags"][:], file["done"][:]
+
+    def save(target: Path, **more: np.ndarray) -> float:
+        with replacing(target) as partial, h5py.File(partial, "w") as file:
+            file.update({"heads": heads, "tags": tags} | more)
+            file.attrs["revision"] = revision
+        return time.monotonic()
+
+    left, saved_at = np.flatnonzero(~done), time.monotonic()
+    parsed = (
+        _by_stanza(word_ids, left, spellings, stanza)
+        if stanza
+        else _by_builtin(word_ids, left, spellings, preprocessor)
+    )
     title = f"parsing {split.title}"
-    with tqdm(desc=title, total=len(word_ids), unit=" questions", mininterval=1, delay=2) as progress:
+    with closing(parsed), tqdm(desc=title, total=len(left), unit=" questions", mininterval=1, delay=2) as bar:
         for some, columns in parsed:
-            heads[some], tags[some] = columns
-            progress.update(len(some))
+            (heads[some], tags[some]), done[some] = columns, True
+            bar.update(len(some))
+            if time.monotonic() - saved_at > _SAVE_SECONDS:
+                saved_at = save(unfinished, done=done)
+    save(path, word_ids=word_ids, spellings=np.array(spellings, h5py.string_dtype()))
+    unfinished.unlink(missing_ok=True)
 
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
-        file["word_ids"], file["heads"], file["tags"] = word_ids, heads, tags
-        file.create_dataset("spellings", data=spellings, dtype=h5py.string_dtype())
-        file.attrs["revision"] = revision
 
-
-def _by_builtin(word_ids: np.ndarray, spellings: list[str], preprocessor: Preprocessor) -> _Parsed:
+def _by_builtin(
+    word_ids: np.ndarray, texts: np.ndarray, spellings: list[str], preprocessor: Preprocessor
+) -> _Parsed:
     words, spec = tf.constant(spellings), tf.TensorSpec([None, word_ids.shape[1]], tf.string)
     parse = tf.function(preprocessor.parse_words, autograph=False).get_concrete_function(spec)
     return map_on_all_cores(
@@ -85,12 +105,14 @@ def _by_builtin(word_ids: np.ndarray, spellings: list[str], preprocessor: Prepro
             some,
             [part.numpy() for part in parse(tf.gather(words, word_ids[some].astype(np.int32)))],
         ),
-        by_length(word_ids, np.arange(len(word_ids)), _QUESTIONS_A_PARSE),
+        by_length(word_ids, texts, _QUESTIONS_A_PARSE),
     )
 
 
-def _by_stanza(word_ids: np.ndarray, spellings: list[str], stanza: "StanzaParser") -> _Parsed:
-    for some in by_length(word_ids, np.arange(len(word_ids)), _QUESTIONS_FOR_STANZA):
+def _by_stanza(
+    word_ids: np.ndarray, texts: np.ndarray, spellings: list[str], stanza: "StanzaParser"
+) -> _Parsed:
+    for some in by_length(word_ids, texts, _QUESTIONS_FOR_STANZA):
         sentences = [[spellings[word] for word in row if word] for row in word_ids[some].tolist()]
         columns = np.zeros((2, len(some), word_ids.shape[1]), np.uint8)
         for row, (heads, tags) in enumerate(stanza.parse(sentences)):

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Block, Linear, Tensor, serializable
 
 
 @serializable
@@ -26,7 +27,7 @@ class ColourStem(Block):
         )
         self.hidden = Linear(2 * width, relu=True)
         self.embed = Linear(width, bias=False)
-        self.norm = batch_norm()
+        self.norm = BatchNormalization()
 
     def call(self, colours: Tensor, training: bool = False) -> Tensor:
         phase = 2 * math.pi * ops.matmul(ops.cast(colours, self.compute_dtype) / 255, self.frequencies)

@@ -1,6 +1,7 @@
 """What the layers share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import keras
@@ -12,9 +13,15 @@ Tensor: TypeAlias = Any
 serializable = keras.saving.register_keras_serializable(package="lgcap")
 
 
-def batch_norm(**kwargs: Any) -> keras.Layer:
-    """Keras's default momentum of 0.99 leaves the running statistics stale in a short run."""
-    return keras.layers.BatchNormalization(momentum=0.9, **kwargs)
+@contextmanager
+def dtype_policy(name: str) -> Iterator[None]:
+    """The layers that are made inside, and their parts, compute in this precision."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def ink(pixels: Tensor, dtype: str) -> Tensor:
@@ -61,6 +68,7 @@ class Linear(keras.Layer):
             "relu" if relu else None,
             use_bias=bias,
             kernel_initializer="zeros" if silent else "glorot_uniform",
+            dtype=self.dtype_policy,
         )
 
     def build(self, input_shape: tuple[int, ...]) -> None:

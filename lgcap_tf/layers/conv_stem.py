@@ -6,7 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Tensor, batch_norm, ink, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Block, Tensor, ink, serializable
 
 
 @serializable
@@ -16,7 +17,7 @@ class ConvStem(Block):
     def __init__(self, channels: Sequence[int] = (64, 64, 64, 64, 128), **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.convolutions = [keras.layers.Conv2D(width, 3, 2, "same", use_bias=False) for width in channels]
-        self.norms = [batch_norm() for _ in channels]
+        self.norms = [BatchNormalization() for _ in channels]
 
     def call(self, pixels: Tensor, training: bool = False) -> Tensor:
         features = ink(pixels, self.compute_dtype)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Block, Linear, Tensor, serializable
 
 _SIDES = 4
 
@@ -16,7 +17,11 @@ class CellEncoder(Block):
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.keys, self.keys_norm, self.values = Linear(width, bias=False), batch_norm(), Linear(width)
+        self.keys, self.keys_norm, self.values = (
+            Linear(width, bias=False),
+            BatchNormalization(),
+            Linear(width),
+        )
 
     def call(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         rows, columns, channels = features.shape[1:]
@@ -61,7 +66,7 @@ class Look(Block):
         self.query, self.relate = (
             Linear(outputs, silent=True) for outputs in (key_width + 1, capsules * (_SIDES + 1))
         )
-        self.seen_norm = batch_norm()
+        self.seen_norm = BatchNormalization()
         self.lift, self.hidden, self.update = Linear(width), Linear(2 * width, relu=True), Linear(width)
 
     def call(
@@ -106,4 +111,5 @@ def relate(weights: Tensor, gaze: Tensor) -> Tensor:
 def _shares_beside(shares: Tensor) -> Tensor:
     """From shares [b, i, x] along a line, how much lies before each place and how much after: [b, 2 i, x]."""
     before = np.triu(np.ones((shares.shape[-1],) * 2, "float32"), 1)
-    return ops.concatenate([ops.matmul(shares, before), ops.matmul(shares, before.T)], axis=1)
+    sides = [ops.matmul(shares, ops.cast(side, shares.dtype)) for side in (before, before.T)]
+    return ops.concatenate(sides, axis=1)

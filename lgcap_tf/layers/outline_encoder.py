@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Block, Linear, Tensor, serializable
 
 
 @serializable
@@ -21,8 +22,8 @@ class OutlineEncoder(Block):
         self.column_pairs, self.column_fours, self.row_fours = (
             Linear(strip_width, relu=True) for _ in range(3)
         )
-        self.project_strips, self.strips_norm = Linear(width, bias=False), batch_norm()
-        self.summary_norm, self.project_summary = batch_norm(), Linear(width)
+        self.project_strips, self.strips_norm = Linear(width, bias=False), BatchNormalization()
+        self.summary_norm, self.project_summary = BatchNormalization(), Linear(width)
         self.comparisons = [PeerComparison(width) for _ in range(comparisons)]
         self.norm = keras.layers.LayerNormalization()
 
@@ -78,7 +79,7 @@ class PeerComparison(Block):
         )
 
     def build(self, cells_shape: tuple[int, ...], measures_shape: tuple[int, ...]) -> None:
-        self.gates = Linear(self.learned_traits + measures_shape[-1])
+        self.gates = Linear(self.learned_traits + measures_shape[-1], dtype=self.dtype_policy)
 
     def call(self, cells: Tensor, measures: Tensor) -> Tensor:
         normed = self.norm(cells)

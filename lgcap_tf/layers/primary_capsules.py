@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from lgcap_tf.layers.common import Block, Tensor, batch_norm, ink, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Block, Tensor, ink, serializable
 from lgcap_tf.layers.squash import squash
 
 
@@ -35,7 +36,7 @@ class PrimaryCapsules(Block):
             keras.layers.Conv2D(filters, kernel_size, stride, padding, use_bias=not normalize)
             for filters, stride in zip([*channels, types * width], strides, strict=True)
         ]
-        self.norms = [batch_norm() if normalize else keras.layers.Identity() for _ in strides]
+        self.norms = [BatchNormalization() if normalize else keras.layers.Identity() for _ in strides]
 
     def call(self, pixels: Tensor, training: bool = False) -> Tensor:
         features = ink(pixels, self.compute_dtype)

@@ -12,6 +12,7 @@ def length(capsules: Tensor) -> Tensor:
 
 def squash(capsules: Tensor) -> Tensor:
     """Sabour et al.'s Eq. 1, v = ‖s‖² / (1 + ‖s‖²) · s / ‖s‖, with the norms cancelled."""
+    capsules = ops.cast(capsules, "float32")  # the squares would overflow or vanish in half precision
     norm = length(capsules)[..., None]
     return capsules * (norm / (1 + ops.square(norm)))
 

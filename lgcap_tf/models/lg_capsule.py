@@ -7,7 +7,8 @@ import msgspec
 from keras import ops
 
 from lgcap_tf import layers
-from lgcap_tf.layers.common import Linear, Tensor, batch_norm, serializable
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Linear, Tensor, dtype_policy, serializable
 from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
 from lgcap_tf.layers.fusion import max_pool_word_capsules
 from lgcap_tf.layers.looking import with_coordinates
@@ -43,7 +44,7 @@ class LGCapsule(keras.Model):
     def __init__(
         self, stem: str, settings: dict[str, Any], vocabulary_size: int, answers: int, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)
         self.stem_name, self.vocabulary_size, self.answers = stem, vocabulary_size, answers
         self.sizes = sizes = msgspec.convert(dict(settings), ModelSettings)
         self._make_layers(sizes)
@@ -62,9 +63,13 @@ class LGCapsule(keras.Model):
             self.fusion = layers.BilinearFusion(sizes.fusion_width)
             first = layers.WordCapsuleTransform(width, kernel_size, sizes.shared_positions)
         else:
-            self.stem = layers.ColourStem(sizes.fusion_width)
-            self.outline_encoder = layers.OutlineEncoder(sizes.outline_width)
-            self.project_outlines, self.outlines_norm = Linear(sizes.fusion_width, bias=False), batch_norm()
+            with dtype_policy("float32"):  # half precision would blur a shade or a pixel
+                self.stem = layers.ColourStem(sizes.fusion_width)
+                self.outline_encoder = layers.OutlineEncoder(sizes.outline_width)
+            self.project_outlines, self.outlines_norm = (
+                Linear(sizes.fusion_width, bias=False),
+                BatchNormalization(),
+            )
             self.fusion = layers.AttentiveFusion(sizes.fusion_width, key_width=sizes.fusion_width)
             first = layers.CapsuleTransform(width, kernel_size, shared=True, tied_start=tied_start)
 
@@ -73,9 +78,10 @@ class LGCapsule(keras.Model):
             layers.CapsuleTransform(width, kernel_size, skip=sizes.skip, tied_start=tied_start)
             for _ in range(1, sizes.layers)
         ]
-        self.norms = [batch_norm() for _ in range(sizes.layers)]
+        self.norms = [BatchNormalization() for _ in range(sizes.layers)]
         self.head = layers.AnswerHead(self.answers, sizes.head_width, sizes.head_hidden, tied_start)
 
+    @dtype_policy("float32")
     def _make_routers(self) -> list[layers.CRFRouting]:
         sizes = self.sizes
         return [
@@ -107,27 +113,35 @@ class LGCapsule(keras.Model):
         self, inputs: dict[str, Tensor], training: bool = False, uniform: bool = False
     ) -> dict[str, Any]:
         """With `uniform`, all routing weights are forced equal: a check on how much the routing matters."""
-        occupied = ops.cast(inputs["occupied"], self.compute_dtype)
         fuse = self._fuse_with_palette if self.stem_name == "colour" else self._fuse_with_map
         below, pooled, outputs = fuse(inputs, self.word_encoder(inputs["word_ids"]), training)
-        field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)  # [b, n, n]
 
         outputs |= {"routing": [], "capsules": [], "fields": []}
         for level in range(self.sizes.layers):
-            if uniform:
-                routing = uniform_routing(occupied, self.sizes.capsules)
-            else:
-                routing = self.routers[level](
-                    pooled, field, inputs["groups"][:, level], occupied
-                )  # [b, i, j]
+            routing = self._route(pooled, inputs, outputs, uniform)
             summed = self.transforms[level](*below, routing)  # [b, y, x, j, d]
             capsules = ops.relu(self.norms[level](summed, training=training))
-            field = propagate_field(routing, field)  # [b, j, n]
             below, pooled = (capsules,), ops.max(capsules, axis=(1, 2))
-            occupied = ops.ones_like(pooled[..., 0])
-            for name, value in (("routing", routing), ("capsules", capsules), ("fields", field)):
-                outputs[name].append(value)
+            outputs["capsules"].append(capsules)
         return outputs | {"logits": self.head(capsules)}
+
+    def _route(
+        self, pooled: Tensor, inputs: dict[str, Tensor], outputs: dict[str, Any], uniform: bool
+    ) -> Tensor:
+        """The next layer's r [b, i, j], which joins `outputs` with the field that it leads to."""
+        if level := len(outputs["routing"]):
+            field = outputs["fields"][-1]
+            occupied = ops.ones_like(field[..., 0])
+        else:
+            occupied = ops.cast(inputs["occupied"], "float32")
+            field = occupied[..., None] * ops.eye(occupied.shape[1])  # [b, n, n]
+        if uniform:
+            routing = uniform_routing(occupied, self.sizes.capsules)
+        else:
+            routing = self.routers[level](pooled, field, inputs["groups"][:, level], occupied)
+        outputs["routing"].append(routing)
+        outputs["fields"].append(propagate_field(routing, field))
+        return routing
 
     def _fuse_with_map(self, inputs: dict[str, Tensor], words: Tensor, training: bool) -> WordCapsules:
         if self.stem_name == "cnn":

@@ -6,8 +6,8 @@ import keras
 from keras import ops
 
 from lgcap_tf import layers
-from lgcap_tf.layers.common import Linear, Tensor, batch_norm, serializable
-from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
+from lgcap_tf.layers.batch_norm import BatchNormalization
+from lgcap_tf.layers.common import Linear, Tensor, serializable
 from lgcap_tf.models.lg_capsule import LGCapsule
 from lgcap_tf.settings import ModelSettings
 
@@ -28,9 +28,7 @@ class LookingCapsule(LGCapsule):
             self.vocabulary_size, sizes.embedding_size, sizes.gru_units, unroll=False
         )
         self.project_words = Linear(width)
-        # Pretrained features are rich enough to learn images by heart.
-        self.dropout = keras.layers.Dropout(0.1)
-        self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), batch_norm()
+        self.project_features, self.features_norm = Linear(2 * sizes.fusion_width), BatchNormalization()
         self.cell_encoder = layers.CellEncoder(sizes.fusion_width)
         self.name_to_key = Linear(sizes.fusion_width, bias=False)
 
@@ -55,27 +53,20 @@ class LookingCapsule(LGCapsule):
         # A word's own vector goes round the GRU, which at first would blur it.
         own = self.word_encoder.embed(inputs["word_ids"])
         words = self.project_words(ops.concatenate([self.word_encoder(inputs["word_ids"]), own], axis=-1))
-        capsules, occupied = words, ops.cast(inputs["occupied"], self.compute_dtype)
-        field = occupied[..., None] * ops.eye(occupied.shape[1], dtype=self.compute_dtype)
+        capsules = words
         gaze = ops.zeros((ops.shape(words)[0], self.sizes.capsules, *features.shape[1:3]))
 
         outputs: dict[str, Any] = {"keys": cells[0], "queries": _SHARPNESS * self.name_to_key(words)}
         outputs |= {"routing": [], "fields": [], "gazes": []}
         for level in range(self.sizes.layers):
-            if uniform:
-                routing = uniform_routing(occupied, self.sizes.capsules)
-            else:
-                routing = self.routers[level](capsules, field, inputs["groups"][:, level], occupied)
-            field, occupied = propagate_field(routing, field), ops.ones_like(routing[:, 0])
+            routing = self._route(capsules, inputs, outputs, uniform)
             capsules = self.norms[level](self.transforms[level](capsules[:, None, None], routing)[:, 0, 0])
-            control = self.readers[level](capsules, words, field)
+            control = self.readers[level](capsules, words, outputs["fields"][-1])
             sought = _SHARPNESS * self.name_to_key(control)
             capsules, gaze = self.looks[level](capsules, control, sought, *cells, gaze, training=training)
-            for name, value in (("routing", routing), ("fields", field), ("gazes", gaze)):
-                outputs[name].append(value)
+            outputs["gazes"].append(gaze)
         return outputs | {"logits": self.head(capsules[:, None, None])}
 
     def _see(self, inputs: dict[str, Tensor], training: bool) -> Tensor:
-        features = self.dropout(ops.cast(inputs["features"], self.compute_dtype), training=training)
-        features = self.project_features(features)
+        features = self.project_features(inputs["features"])
         return ops.relu(self.features_norm(features, training=training))

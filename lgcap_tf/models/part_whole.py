@@ -33,7 +33,7 @@ class PartWholeCapsules(keras.Model):
     def __init__(
         self, settings: dict[str, Any], parts: Sequence[Sequence[int]], vector_size: int, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)
         self.sizes = sizes = msgspec.convert(dict(settings), CapsuleSettings)
         self.belongs = np.zeros((len(set().union(*parts)), len(parts)), bool)  # [part, class]
         for whole, its_parts in enumerate(parts):
@@ -55,10 +55,12 @@ class PartWholeCapsules(keras.Model):
         if sizes.variant == "attention":
             self.attention = layers.PartAttention(sizes.part_width, sizes.key_width)
         elif sizes.variant != "capsnet":
-            self.to_parts = layers.DynamicRouting(part_count, sizes.part_width, sizes.iterations)
+            self.to_parts = layers.DynamicRouting(
+                part_count, sizes.part_width, sizes.iterations, dtype="float32"
+            )
         if sizes.variant == "word-concat":
             self.project_words = keras.layers.Dense(sizes.part_width)
-        self.to_classes = layers.DynamicRouting(classes, sizes.class_width, sizes.iterations)
+        self.to_classes = layers.DynamicRouting(classes, sizes.class_width, sizes.iterations, dtype="float32")
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from lgcap_tf.language.stanza_parser import StanzaParser
 
 TREE_INPUTS = ("heads", "tags")
-_HEADS, _TAGS = WordList([str(head) for head in range(MAX_WORDS + 1)]), WordList(TAGS)
 
 
 def write_trees(
@@ -43,8 +42,9 @@ def read_trees(words: tf.Tensor, heads: tf.Tensor, tags: tf.Tensor) -> tuple[tf.
     """Heads and tags as numbers shaped like `words`, and for each row an error message or ""."""
     present = words != ""
     counts = tf.math.count_nonzero(present, axis=1, dtype=tf.int32)
-    heads = _entries(heads, _HEADS, present)
-    tags = _entries(tags, _TAGS, present)
+    with tf.init_scope():  # not on import, which would fix TensorFlow's devices
+        numbers, names = WordList([str(head) for head in range(MAX_WORDS + 1)]), WordList(TAGS)
+    heads, tags = _entries(heads, numbers, present), _entries(tags, names, present)
 
     each = "for each of the question's " + tf.strings.as_string(counts) + " words"
     in_range = tf.reduce_all((heads >= 0) & (heads <= counts[:, None]), axis=1)

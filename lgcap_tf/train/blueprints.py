@@ -44,7 +44,12 @@ class ClassifierBlueprint:
     """Finds the parts and their vectors at once, so that a mistake shows before anything is rendered."""
 
     def __init__(
-        self, recipe: ClassifierRecipe, training: Split, parts_file: Path | None, wordnet_dir: Path | None
+        self,
+        recipe: ClassifierRecipe,
+        training: Split,
+        parts_file: Path | None,
+        wordnet_dir: Path | None,
+        seed: int,
     ) -> None:
         self.recipe, self.preprocessor = recipe, SquarePreprocessor(recipe.image.size)
         classes = training.classes
@@ -59,6 +64,10 @@ class ClassifierBlueprint:
         self.parts_text: str | None = None
         if recipe.model.variant != "capsnet":
             self._learn_parts(training, parts_file, wordnet_dir)
+            if recipe.knowledge.shuffle_parts:
+                ring = np.random.default_rng(seed).permutation(list(classes)).tolist()
+                takes_from = dict(zip(ring, [*ring[1:], ring[0]], strict=True))
+                self.parts = {name: self.parts[takes_from[name]] for name in classes}
         elif parts_file or wordnet_dir:
             print("The capsnet variant has no parts, so --parts and --wordnet are unused", file=sys.stderr)
 

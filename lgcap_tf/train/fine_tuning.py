@@ -11,7 +11,7 @@ import numpy as np
 import lgcap_tf
 from lgcap_tf.data.store import Store
 from lgcap_tf.errors import InputError
-from lgcap_tf.settings import Recipe
+from lgcap_tf.settings import Recipe, flat_settings
 from lgcap_tf.tasks import QuestionAnswerer
 from lgcap_tf.train.blueprints import answers_in
 from lgcap_tf.train.recipe_files import SHIPPED, load_recipe
@@ -29,29 +29,26 @@ def load_start(name: str) -> QuestionAnswerer:
 def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: Sequence[str]) -> Recipe:
     """Recipe `name` with the settings that shaped `start`, which `changes` may not contradict."""
     image, language = start.preprocessor.image, start.preprocessor.language
-    fixed = _flat({"image": image, "language": language, "model": start.backbone.sizes})
+    fixed = flat_settings({"image": image, "language": language, "model": start.backbone.sizes})
     defaults: dict[str, Any] = {"training.short_share": 0}  # or it would forget the long questions
     if not start.backbone.sizes.looks:
         defaults["training.length_bands"] = []
         if image.stem != "colour":
             defaults["training.grounding"] = 0
+    if image.stem != "resnet":
+        defaults["training.feature_dropout"] = 0
     if name in SHIPPED:
         defaults["training.learning_rate"] = _GENTLER * load_recipe(dataset, name).training.learning_rate
     inherited = [
         f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (fixed | defaults).items()
     ]
     recipe = load_recipe(dataset, name, [*inherited, *changes])
-    chosen = _flat(recipe)
+    chosen = flat_settings(recipe)
     for key, value in fixed.items():
         if chosen[key] != value:
             option = "--parser" if key == "language.parser" else "--set"
             raise InputError(f"{option} cannot make {key} {chosen[key]}: --init keeps the model's, {value}")
     return recipe
-
-
-def _flat(sections: Any) -> dict[str, Any]:
-    plain = msgspec.to_builtins(sections)
-    return {f"{section}.{key}": value for section, values in plain.items() for key, value in values.items()}
 
 
 class FineTuningBlueprint:

@@ -96,18 +96,18 @@ class QuestionPredictions(Predictions):
         store, (questions, owner) = self.store, self.store.questions()
         images = store.images[owner]
         if dataset == "vqa":
-            columns = {"row": questions["number"], "image": _inert(store.names())[images]}
+            columns = {"row": questions["number"], "image": inert(store.names())[images]}
         else:
             columns = {
                 "question_index": questions["number"],
                 "image_index": store.image_table["number"][images],
             }
-        columns["question"] = _inert(store.texts)[questions["text"]]
+        columns["question"] = inert(store.texts)[questions["text"]]
         if (questions["type"] != NO_TYPE).any():
-            columns["type"] = _inert([*store.question_types, UNKNOWN])[questions["type"]]
-        columns["answer"] = _inert(self.labels)[self.predicted]
+            columns["type"] = inert([*store.question_types, UNKNOWN])[questions["type"]]
+        columns["answer"] = inert(self.labels)[self.predicted]
         if store.answered:
-            columns["expected"] = _inert(store.answers)[questions["answer"]]
+            columns["expected"] = inert(store.answers)[questions["answer"]]
         return columns
 
     def _figureqa_columns(self) -> dict[str, np.ndarray]:
@@ -117,7 +117,7 @@ class QuestionPredictions(Predictions):
             "question_index": questions["number"],
             "image_index": store.image_table["number"][store.images[owner]],
             "question_id": questions["type"],
-            "question_string": _inert(store.texts)[questions["text"]],
+            "question_string": inert(store.texts)[questions["text"]],
             "answer": np.array([int(label == "yes") for label in self.labels])[self.predicted],
         }
 
@@ -142,13 +142,13 @@ class ClassPredictions(Predictions):
     def _columns(self, dataset: str) -> dict[str, np.ndarray]:
         store = self.store
         return {
-            "image": _inert(store.names()[store.images]),
-            "class": _inert(store.answers)[store.questions()[0]["answer"]],
-            "answer": _inert(self.labels)[self.predicted],
+            "image": inert(store.names()[store.images]),
+            "class": inert(store.answers)[store.questions()[0]["answer"]],
+            "answer": inert(self.labels)[self.predicted],
         }
 
 
-def _inert(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+def inert(texts: Sequence[str] | np.ndarray) -> np.ndarray:
     """A spreadsheet would run a cell that starts like a formula, and change one like 3-4 or 007."""
     marked = (f"'{text}" if _FORMULA.match(text) or _CODE.fullmatch(text) else text for text in texts)
     # Where the separator is a semicolon, a new cell starts after one.

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import replacing
+from lgcap_tf.files import write_text
 
 FORMAT_VERSION = 1
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -24,10 +24,21 @@ class Provenance(msgspec.Struct):
     shapenet: dict[str, Any] | None = None
 
 
+class Identity(msgspec.Struct):
+    """What a command must agree with to resume a run; see `lgcap_tf.train.resuming.Plan`."""
+
+    dataset: str
+    recipe: str
+    steps: int
+    data: str
+    starting_point: str
+
+
 class RunInfo(msgspec.Struct):
     format_version: int
     data_dir: str | None
     seed: int
+    identity: Identity | None = None
 
 
 class RunFolder:
@@ -40,25 +51,10 @@ class RunFolder:
             path / "tensorboard",
         )
         self.parts, self.confusion = path / "parts.yaml", path / "confusion.png"
+        self.checkpoint, self.lock = path / "checkpoint.npz", path / ".lock"
 
-    def require_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
-            raise InputError(
-                f"{self.path} already exists, and a run is never overwritten: choose another --out"
-            )
-        nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"cannot make {self.path}: {nearest} is not a folder that can be written to")
-
-    def start(self, recipe_text: str, data_dir: Path | None, seed: int) -> None:
-        self.require_unused()
-        self.path.mkdir(parents=True, exist_ok=True)
-        # Mode "x" lets only one of two simultaneous commands have the folder.
-        with self.info.open("xb") as file:
-            file.write(
-                msgspec.json.encode(RunInfo(FORMAT_VERSION, data_name(data_dir) if data_dir else None, seed))
-            )
-        self.recipe.write_text(recipe_text)
+    def write_info(self, info: RunInfo) -> None:
+        write_text(self.info, msgspec.json.encode(info).decode())
 
     def read_info(self) -> RunInfo:
         try:
@@ -72,8 +68,16 @@ class RunFolder:
         return info
 
     def write_metrics(self, metrics: dict[str, Any]) -> None:
-        with replacing(self.metrics) as partial:
-            partial.write_text(json.dumps(metrics, indent=2) + "\n")
+        write_text(self.metrics, json.dumps(metrics, indent=2) + "\n")
+
+    def read_metrics(self) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(self.metrics.read_bytes(), type=dict)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self.metrics}: {error}") from error
+
+    def is_finished(self) -> bool:
+        return self.metrics.is_file() and "scores" in self.read_metrics()
 
 
 def data_name(path: Path) -> str:

@@ -1,28 +1,43 @@
-"""The training step, and the loop that takes it."""
+"""The training step, on any number of replicas."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from lgcap_tf.data.batches import Batch
-from lgcap_tf.errors import InputError
-from lgcap_tf.models.losses import l2_penalty
+from lgcap_tf.layers.batch_norm import in_groups
+from lgcap_tf.layers.common import dtype_policy
+from lgcap_tf.parallel import chunks
 from lgcap_tf.settings import ClassifierTraining, QuestionTraining, TrainingSettings
-from lgcap_tf.train.objectives import class_losses, question_losses
+from lgcap_tf.train.devices import Devices
+from lgcap_tf.train.objectives import objective
 
-_STEPS_A_REPORT = 50
+Metrics = dict[str, tf.Tensor]
 
 
-class Report(NamedTuple):
-    step: int
-    means: dict[str, float]  # over the steps since the last report
+class Share(NamedTuple):
+    """What one replica takes of a batch at once."""
+
+    images: range
+    fraction: float
+
+
+def deal(settings: TrainingSettings, replicas: int) -> list[list[Share]]:
+    """The batch's groups, as [round][replica]. A replica that gets none takes the first, to no effect."""
+    size, total = settings.group_size, settings.images_per_batch
+    hands = np.array_split(np.arange(0, total, size), math.ceil(settings.pieces / replicas) * replicas)
+    shares = (
+        Share(range(starts[0], starts[-1] + size), len(starts) * size / total)
+        if len(starts)
+        else Share(range(size), 0.0)
+        for starts in hands
+    )
+    return list(chunks(shares, replicas))
 
 
 class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
@@ -39,74 +54,134 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
 
 
 class Trainer:
-    def __init__(self, backbone: keras.Model, settings: QuestionTraining | ClassifierTraining) -> None:
-        self.backbone, self.settings = backbone, settings
-        self.optimizer = keras.optimizers.Adam(
-            Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
-        )
-        weights = backbone.trainable_variables
-        self.optimizer.build(weights)
-        # Not Keras's own accumulation, which decays the weights once for every piece.
-        self._sums = [tf.Variable(tf.zeros_like(weight)) for weight in weights if settings.pieces > 1]
-        compiled = partial(tf.function, jit_compile=settings.xla, autograph=False)
-        self._take_piece, self._apply_sums = compiled(self._piece), compiled(self._apply)
+    """Trains `network`: the backbone itself, or a copy that is mirrored or in mixed precision.
 
-    def step(self, pieces: Iterable[Batch]) -> list[dict[str, tf.Tensor]]:
-        """One update, from a batch in `settings.pieces` pieces. Returns each one's metrics."""
-        metrics = [self._take_piece(piece) for piece in pieces]
+    So what is validated and saved is always a plain float32 model.
+    """
+
+    def __init__(
+        self, backbone: keras.Model, settings: QuestionTraining | ClassifierTraining, devices: Devices
+    ) -> None:
+        self.backbone, self.settings, self.devices = backbone, settings, devices
+        self.xla = devices.has_gpus or devices.replicas > 1 if settings.xla == "auto" else settings.xla
+        own = [hand[replica] for hand in deal(settings, devices.replicas) for replica in devices.own_replicas]
+        self.shares = [share.images for share in own]
+        self._fractions = [tf.constant(share.fraction, tf.float32) for share in own]
+
+        with devices.strategy.scope():
+            copied = devices.is_distributed or settings.precision != "float32"
+            self.network = _copy(backbone, settings.precision) if copied else backbone
+            self.optimizer = _optimizer(settings)
+            self.optimizer.build(self.network.trainable_weights)
+            # Not Keras's own accumulation, which decays the weights once for every piece.
+            accumulates = settings.pieces > devices.replicas
+            self._sums = [_sum_on_each_replica(weight) for weight in self.network.weights if accumulates]
+
+        # XLA cannot reach across replicas, so with a strategy it compiles each one's own part.
+        whole = partial(tf.function, jit_compile=self.xla and not devices.is_distributed, autograph=False)
+        self._differentiate = self._changes
+        if self.xla and devices.is_distributed:
+            self._differentiate = tf.function(self._changes, jit_compile=True, autograph=False)
+        self.take_round = whole(lambda *shares: devices.strategy.run(self._take_share, shares))
+        self._apply_sums = whole(lambda: devices.strategy.run(self._empty_sums))
+
+    def __str__(self) -> str:
+        line = f"{self.devices}, {self.settings.precision}, {'with' if self.xla else 'without'} XLA"
+        groups = self.settings.images_per_batch // self.settings.group_size
+        if groups >= self.devices.replicas:
+            return line
+        return (
+            f"{line}. A batch has work for only {groups} of the {self.devices.replicas} devices: "
+            "raise training.images_per_batch, or lower training.group_images"
+        )
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        """All that the next step depends on."""
+        return [*self.network.weights, *self.optimizer.variables]
+
+    def step(self, batches: Sequence[Batch]) -> list[Metrics]:
+        """One update, from a batch for each of `shares`. The metrics add up to the whole batch's."""
+        devices, metrics = self.devices, []
+        for hand in chunks(zip(batches, self._fractions, strict=True), len(devices.own_replicas)):
+            results = self.take_round(*map(devices.spread, zip(*hand, strict=True)))
+            metrics.append(devices.strategy.experimental_local_results(results)[0])
         if self._sums:
             self._apply_sums()
         return metrics
 
-    def train(self, batches: tf.data.Dataset, progress: tqdm) -> Iterator[Report]:
-        """Takes every step, and reports now and then: always when validation is due, and at the end."""
-        recent, pieces = [], iter(batches)
-        for step in range(1, self.settings.steps + 1):
-            recent += self.step(islice(pieces, self.settings.pieces))
-            progress.update()
-            if step % _STEPS_A_REPORT == 0 or self.validation_is_due(step):
-                means = {name: float(np.mean([metrics[name] for metrics in recent])) for name in recent[0]}
-                if not all(map(math.isfinite, means.values())):
-                    raise InputError(
-                        f"the loss is not finite at step {step}: try a lower training.learning_rate"
-                    )
-                recent.clear()
-                yield Report(step, means)
+    def update_backbone(self) -> None:
+        if self.network is not self.backbone:
+            self.backbone.set_weights(self.network.get_weights())
 
-    def validation_is_due(self, step: int) -> bool:
-        return step % self.settings.validate_every == 0 or step == self.settings.steps
-
-    def losses(self, batch: Batch) -> tuple[tf.Tensor, dict[str, Any]]:
-        """What is minimised, and what is reported."""
-        outputs = self.backbone(batch.inputs, training=True)
-        losses = (
-            question_losses(batch, outputs, self.settings)
-            if isinstance(self.settings, QuestionTraining)
-            else class_losses(batch, outputs, self.settings, self.backbone)
-        )
-        correct = tf.argmax(outputs["logits"], axis=1, output_type=batch.labels.dtype) == batch.labels
-        total, metrics = (
-            sum(losses.values()),
-            losses | {"accuracy": tf.reduce_mean(tf.cast(correct, tf.float32))},
-        )
-        if self.settings.l2:
-            total += self.settings.l2 * l2_penalty(self.backbone.trainable_variables)
-        return total, metrics
-
-    def _piece(self, batch: Batch) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            total, metrics = self.losses(batch)
-        weights = self.backbone.trainable_variables
-        gradients = tape.gradient(total, weights)
+    def _take_share(self, batch: Batch, fraction: tf.Tensor) -> Metrics:
+        # Weights enter as tensors, since XLA cannot take a mirrored variable.
+        values = [tf.convert_to_tensor(weight.value) for weight in self.network.weights]
+        changes, metrics = self._differentiate(values, batch, fraction, self.optimizer.scale_loss(fraction))
         if self._sums:
-            for running, gradient in zip(self._sums, gradients, strict=True):
-                running.assign_add(tf.convert_to_tensor(gradient))
+            for running, change in zip(self._sums, changes, strict=True):
+                running.assign_add(change)
         else:
-            self.optimizer.apply(gradients, weights)
-        return metrics
+            self._apply(changes)
+        return _all_reduce(metrics)
 
-    def _apply(self) -> None:
-        means = [running / self.settings.pieces for running in self._sums]
-        self.optimizer.apply(means, self.backbone.trainable_variables)
+    def _changes(
+        self, values: list[tf.Tensor], batch: Batch, fraction: tf.Tensor, loss_scale: tf.Tensor
+    ) -> tuple[list[tf.Tensor], Metrics]:
+        """This share's part of each trainable weight's gradient, and of each other weight's move."""
+        pairs = list(zip(self.network.weights, values, strict=True))
+        groups = batch.labels.shape[0] // (self.settings.group_size * self.settings.questions_per_image)
+        with keras.StatelessScope(pairs) as scope, in_groups(groups), tf.GradientTape() as tape:
+            tape.watch(values)
+            total, metrics = objective(self.network, batch, self.settings)
+            total *= loss_scale
+        gradients = tape.gradient(total, values, unconnected_gradients="zero")
+        changes = [
+            tf.convert_to_tensor(gradient)
+            if weight.trainable
+            else fraction * (scope.get_current_value(weight) - value)
+            for (weight, value), gradient in zip(pairs, gradients, strict=True)
+        ]
+        return changes, {name: fraction * value for name, value in metrics.items()}
+
+    def _apply(self, changes: Sequence[tf.Tensor]) -> None:
+        pairs = list(zip(self.network.weights, changes, strict=True))
+        weights, gradients = map(list, zip(*(pair for pair in pairs if pair[0].trainable), strict=True))
+        if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
+            # Keras looks for overflow before it adds up the replicas' gradients. This is NaN on all or none.
+            gradients[0] += _all_reduce(tf.add_n([tf.reduce_sum(0 * gradient) for gradient in gradients]))
+        self.optimizer.apply(gradients, weights)
+        moves = _all_reduce([change for weight, change in pairs if not weight.trainable])
+        for weight, move in zip(self.network.non_trainable_weights, moves, strict=True):
+            weight.value.assign_add(move)
+
+    def _empty_sums(self) -> None:
+        self._apply([running.read_value() for running in self._sums])
         for running in self._sums:
-            running.assign(tf.zeros_like(running))
+            running.assign(tf.zeros(running.shape))
+
+
+def _all_reduce(tensors: Any) -> Any:
+    context = tf.distribute.get_replica_context()
+    return context.all_reduce("SUM", tensors) if context.num_replicas_in_sync > 1 else tensors
+
+
+def _copy(backbone: keras.Model, precision: str) -> keras.Model:
+    with dtype_policy(precision):
+        copy = type(backbone).from_config(backbone.get_config())
+        copy.build_from_config(backbone.get_build_config())
+    copy.set_weights(backbone.get_weights())
+    return copy
+
+
+def _optimizer(settings: TrainingSettings) -> keras.Optimizer:
+    adam = keras.optimizers.Adam(
+        Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
+    )
+    return keras.optimizers.LossScaleOptimizer(adam) if settings.precision == "mixed_float16" else adam
+
+
+def _sum_on_each_replica(weight: keras.Variable) -> tf.Variable:
+    return tf.Variable(
+        tf.zeros(weight.shape), False, synchronization=tf.VariableSynchronization.ON_READ, aggregation="sum"
+    )

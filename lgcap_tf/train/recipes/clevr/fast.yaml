@@ -36,6 +36,7 @@ model:
 training:
   steps: 10000
   images_per_batch: 16
+  group_images: 4
   questions_per_image: 12
   learning_rate: 0.003
   beta_2: 0.99
@@ -44,9 +45,13 @@ training:
   weight_decay: 0.05
   l2: 0
   grounding: 1
-  grounding_images: 4
+  feature_dropout: 0.1
   length_bands: [13, 22]
   short_share: 0.15
   validate_every: 2000
   patience: null
-  xla: false  # on a CPU, XLA makes dropout cost more than the rest of the step
+  xla: true
+search:  # for `lgcap ablate --search`
+  model.capsules: [3, 4, 6]
+  model.mean_field_iterations: [1, 2, 3, 5]
+  training.learning_rate: {min: 0.0005, max: 0.008, scale: log}

@@ -25,3 +25,4 @@ training:
   length_bands: []
   warmup_steps: 10
   validate_every: 30
+  xla: auto

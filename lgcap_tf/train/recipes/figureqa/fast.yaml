@@ -43,3 +43,7 @@ training:
   validate_every: 1000
   patience: null
   xla: true
+search:  # for `lgcap ablate --search`
+  model.capsules: [3, 4, 6]
+  model.mean_field_iterations: [1, 2, 3, 5]
+  training.learning_rate: {min: 0.0005, max: 0.008, scale: log}

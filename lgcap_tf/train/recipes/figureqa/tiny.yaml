@@ -17,4 +17,4 @@ training:
   steps: 60
   warmup_steps: 10
   validate_every: 30
-  xla: false
+  xla: auto

@@ -1,4 +1,4 @@
-# Made for a CPU. docs/results.md gives its time and score, and docs/part-whole.md where it departs from the paper.
+# Made for a CPU. docs/results.md gives its time and score, and docs/classifier.md where it departs from the paper.
 generator:
   train_objects: 500
   train_views: 2
@@ -44,4 +44,8 @@ training:
   mirror: true
   validate_every: 200
   patience: null
-  xla: false
+  xla: auto
+search:  # for `lgcap ablate --search`
+  model.gamma: [1, 2, 3, 5, 10]
+  model.primary_types: [1, 2]
+  training.learning_rate: {min: 0.001, max: 0.01, scale: log}

@@ -45,4 +45,8 @@ training:
   mirror: false
   validate_every: 225
   patience: null
-  xla: false
+  xla: auto
+search:  # for `lgcap ablate --search`
+  model.gamma: [1, 2, 3, 5, 10]
+  model.primary_types: [8, 16, 32]
+  training.learning_rate: {min: 0.0001, max: 0.003, scale: log}

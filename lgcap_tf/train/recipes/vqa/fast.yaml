@@ -36,7 +36,12 @@ training:
   weight_decay: 0.05
   l2: 0
   grounding: 0
+  feature_dropout: 0.1
   length_bands: [16, 32]
   validate_every: 200
   patience: null
-  xla: false
+  xla: auto
+search:  # for `lgcap ablate --search`
+  model.capsules: [3, 4, 6]
+  model.mean_field_iterations: [1, 2, 3, 5]
+  training.learning_rate: {min: 0.0005, max: 0.008, scale: log}

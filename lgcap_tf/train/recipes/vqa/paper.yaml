@@ -38,4 +38,8 @@ training:
   grounding: 0
   validate_every: 2000
   patience: 5
-  xla: false
+  xla: auto
+search:  # for `lgcap ablate --search`
+  model.capsules: [6, 8, 9, 12]
+  model.mean_field_iterations: [1, 2, 3, 5]
+  training.learning_rate: {min: 0.00003, max: 0.001, scale: log}
