@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
-from processes import Command, step_of, two_workers
+from processes import Command, checkpoint_of, step_of, two_workers
 
-import lgcap_tf
 from lgcap_tf import layers
 from lgcap_tf.cli import main
 from lgcap_tf.data.batches import Batch
@@ -25,18 +24,23 @@ from lgcap_tf.train.devices import Devices, choose_devices
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer, deal
 
-TOLERANCE = 1e-3  # the distance between two runs' weights, as a share of their length
-SHORT = ("--recipe", "tiny", "--set", "steps=10", "warmup_steps=0")
+# The distance between two runs as a share of their length: in the weights, and in Adam's moments, which would
+# show a wrongly scaled gradient. Rounding errors grow about threefold a step, so the runs are short.
+TOLERANCE = np.array([1e-4, 2e-2])
+SHORT = ("--recipe", "tiny", "--set", "steps=4")
 FIGURES = ("fit", "--dataset", "figureqa", *SHORT, "train_figures=40", "validation_figures=10")
 OBJECTS = ("fit", "--dataset", "shapenet", *SHORT, "train_objects=2")
 
 
 def distance(run, reference):
-    ours, theirs = (
-        np.concatenate([weight.ravel() for weight in lgcap_tf.load(folder).backbone.get_weights()])
-        for folder in (run, reference)
-    )
-    return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    def flat(folder):
+        arrays = checkpoint_of(folder)[0]
+        weights = [array for name, array in arrays.items() if name.startswith("best")]
+        optimiser = [array for name, array in arrays.items() if name.startswith("variable")][len(weights) :]
+        return [np.concatenate([one.ravel() for one in some if one.ndim]) for some in (weights, optimiser)]
+
+    pairs = zip(flat(run), flat(reference), strict=True)
+    return np.array([np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in pairs])
 
 
 def counts(run):
@@ -61,14 +65,14 @@ def test_replicas_reach_the_weights_of_one(command, replicas, shapes, alone, tmp
     output = Command(*command, "--replicas", replicas, "--out", tmp_path, watched=True).finish()
     assert f"Devices: {replicas} logical CPU devices (MirroredStrategy), float32, with XLA" in output
     assert shapes <= output.count("[traced, XLA True]") == output.count("[traced") <= replicas
-    assert distance(tmp_path, alone[command]) < TOLERANCE
+    assert all(distance(tmp_path, alone[command]) < TOLERANCE)
     assert counts(tmp_path) == counts(alone[command])
 
 
 @pytest.mark.parametrize("command", [FIGURES, OBJECTS], ids=["figures", "objects"])
 def test_the_tolerance_tells_other_groups_apart(command, alone, lgcap, tmp_path):
     assert lgcap(*command, "group_images=16", "--out", tmp_path)[0] == 0
-    assert distance(tmp_path, alone[command]) > 3 * TOLERANCE
+    assert all(distance(tmp_path, alone[command]) > 3 * TOLERANCE)
 
 
 def test_workers_reach_the_weights_of_one_and_only_the_chief_writes(alone, tmp_path):
@@ -80,7 +84,7 @@ def test_workers_reach_the_weights_of_one_and_only_the_chief_writes(alone, tmp_p
         assert set(re.findall(r"\[read images (\[.*?\])\]", output)) == {share}
         assert output.count("[traced, XLA True]") == output.count("[traced") == 1
     assert not other.exists()
-    assert distance(run, alone[FIGURES]) < TOLERANCE
+    assert all(distance(run, alone[FIGURES]) < TOLERANCE)
     assert counts(run) == counts(alone[FIGURES])
 
 
@@ -227,9 +231,9 @@ def test_mixed_precision_learns_with_routing_and_the_model_in_float32(name, prec
 
 
 def test_a_stopped_run_goes_on_with_other_devices(alone, lgcap, tmp_path):
-    steady = ("decay_share=0", "validate_every=5", "pieces=4", "precision=mixed_float16")
+    steady = ("decay_share=0", "validate_every=2", "pieces=4", "precision=mixed_float16")
     assert lgcap(*OBJECTS, *steady, "--out", tmp_path / "one")[0] == 0
-    assert lgcap(*OBJECTS, *steady, "steps=5", "--out", tmp_path / "two")[0] == 0
+    assert lgcap(*OBJECTS, *steady, "steps=2", "--out", tmp_path / "two")[0] == 0
     output = Command(*OBJECTS, *steady, "--replicas", 2, "--out", tmp_path / "two").finish()
-    assert "Resuming from step 5 of 10" in output and "mixed_float16, with XLA" in output
-    assert distance(tmp_path / "two", tmp_path / "one") < 10 * TOLERANCE  # half precision rounds more
+    assert "Resuming from step 2 of 4" in output and "mixed_float16, with XLA" in output
+    assert all(distance(tmp_path / "two", tmp_path / "one") < 10 * TOLERANCE)  # half precision rounds more

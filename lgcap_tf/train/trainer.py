@@ -183,5 +183,8 @@ def _optimizer(settings: TrainingSettings) -> keras.Optimizer:
 
 def _sum_on_each_replica(weight: keras.Variable) -> tf.Variable:
     return tf.Variable(
-        tf.zeros(weight.shape), False, synchronization=tf.VariableSynchronization.ON_READ, aggregation="sum"
+        tf.zeros(weight.shape),
+        False,
+        synchronization=tf.VariableSynchronization.ON_READ,
+        aggregation=tf.VariableAggregation.SUM,
     )

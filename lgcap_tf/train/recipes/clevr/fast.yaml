@@ -34,9 +34,8 @@ model:
   head_width: 192
   head_hidden: 128
 training:
-  steps: 10000
+  steps: 12000
   images_per_batch: 16
-  group_images: 4
   questions_per_image: 12
   learning_rate: 0.003
   beta_2: 0.99

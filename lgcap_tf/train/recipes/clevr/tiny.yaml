@@ -21,6 +21,7 @@ model:
 training:
   steps: 60
   images_per_batch: 8
+  group_images: 4
   questions_per_image: 4
   length_bands: []
   warmup_steps: 10
