@@ -26,7 +26,7 @@ from lgcap_tf.train.devices import Devices
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer
 
-_VOCABULARY, _ANSWERS, _TURNS = 90, 28, 3
+_VOCABULARY, _ANSWERS, _TURNS = 90, 28, 7
 
 
 class Literal(keras.Model):

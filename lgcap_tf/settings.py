@@ -72,6 +72,7 @@ class ModelSettings(Section, frozen=True):
     outline_width: Size = 96
     shared_positions: bool = False
     looks: bool = False
+    routing_floor: Share = 0
 
 
 class TrainingSettings(Section, frozen=True):
@@ -88,6 +89,7 @@ class TrainingSettings(Section, frozen=True):
     xla: bool | Literal["auto"]
     epochs: Count | None = None
     pieces: Size = 1
+    optimizer: Literal["adam", "muon"] = "adam"
     group_images: Size = 8
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     checkpoint_seconds: Annotated[float, Meta(ge=0)] = 60

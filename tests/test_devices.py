@@ -43,6 +43,10 @@ def distance(run, reference):
     return np.array([np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in pairs])
 
 
+def watched(what, output):
+    return set(re.findall(rf"\[{what} (.*?)\]", output))
+
+
 def counts(run):
     return [scores["count"] for scores in json.loads((run / "metrics.json").read_text())["scores"]]
 
@@ -56,15 +60,11 @@ def alone(tmp_path_factory):
     return runs
 
 
-@pytest.mark.parametrize(
-    ("command", "replicas", "shapes"),
-    [(FIGURES, 2, 1), (OBJECTS, 3, 2)],
-    ids=["figures", "objects, unevenly"],
-)
-def test_replicas_reach_the_weights_of_one(command, replicas, shapes, alone, tmp_path):
+@pytest.mark.parametrize(("command", "replicas"), [(FIGURES, 2), (OBJECTS, 3)], ids=["figures", "unevenly"])
+def test_replicas_reach_the_weights_of_one(command, replicas, alone, tmp_path):
     output = Command(*command, "--replicas", replicas, "--out", tmp_path, watched=True).finish()
     assert f"Devices: {replicas} logical CPU devices (MirroredStrategy), float32, with XLA" in output
-    assert shapes <= output.count("[traced, XLA True]") == output.count("[traced") <= replicas
+    assert (watched("XLA", output), watched("traces", output)) == ({"True"}, {"1"})
     assert all(distance(tmp_path, alone[command]) < TOLERANCE)
     assert counts(tmp_path) == counts(alone[command])
 
@@ -79,10 +79,9 @@ def test_workers_reach_the_weights_of_one_and_only_the_chief_writes(alone, tmp_p
     run, other = tmp_path / "run", tmp_path / "other"
     with two_workers(*FIGURES, "--out", run, second=("--out", other), watched=True) as workers:
         outputs = [worker.finish() for worker in workers]
-    for output, share in zip(outputs, ("[(0, 8)]", "[(8, 16)]"), strict=True):
+    for output, share in zip(outputs, ("0-8", "8-16"), strict=True):
         assert "each of 2 workers (MultiWorkerMirroredStrategy)" in output
-        assert set(re.findall(r"\[read images (\[.*?\])\]", output)) == {share}
-        assert output.count("[traced, XLA True]") == output.count("[traced") == 1
+        assert [watched(what, output) for what in ("images", "XLA", "traces")] == [{share}, {"True"}, {"1"}]
     assert not other.exists()
     assert all(distance(run, alone[FIGURES]) < TOLERANCE)
     assert counts(run) == counts(alone[FIGURES])

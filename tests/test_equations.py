@@ -37,11 +37,11 @@ def test_folded_transform_is_the_routed_sum_of_votes(cells, kernel_size, shared,
 
 
 def test_layer_zero_equals_building_every_word_capsule():
-    image, words, routing = normal(2, 4, 3, 6), normal(2, 5, 6), weights(2, 5, 3)
+    image, words, routing = normal(2, 4, 3, 6), normal(4, 5, 6), weights(4, 5, 3)
     layer = layers.WordCapsuleTransform(4, 3)
-    result, pooled = layer(image, words, routing), max_pool_word_capsules(image, words)
-    for b in range(2):
-        capsules = image[b][:, :, None] * words[b]
+    result, pooled = layer(image, words, routing), max_pool_word_capsules(image, words, np.arange(4) // 2)
+    for b in range(4):
+        capsules = image[b // 2][:, :, None] * words[b]
         assert_allclose(result[b], oracle.transform(capsules, routing[b], layer.kernel.numpy()), atol=1e-5)
         assert_allclose(pooled[b], capsules.max(axis=(0, 1)), atol=1e-6)
 
@@ -116,3 +116,19 @@ def test_parse_agreement_counts_merged_and_separated_pairs():
     field = np.eye(2, dtype="float32")[[0, 1, 1, 0]].T[None]
     agreeing, pairs = parse_agreement([field], np.array([[[1, 1, 2, -1]]]))
     assert (list(agreeing), list(pairs)) == ([1], [3])
+
+
+def test_the_unrolled_word_encoder_equals_keras_s_gru():
+    word_ids = np.array([[0, 0, 4, 1, 2], [3, 2, 4, 5, 6]], "int32")
+    unrolled, looped = layers.WordEncoder(5, 3, 4), layers.WordEncoder(5, 3, 4, unroll=False)
+    unrolled(word_ids), looped(word_ids)
+    looped.set_weights([normal(*weight.shape) for weight in looped.weights])
+    unrolled.set_weights(looped.get_weights())
+    assert_allclose(unrolled(word_ids), looped(word_ids), atol=1e-5)
+
+
+def test_a_routing_floor_leaves_no_capsule_empty():
+    inputs = 100 * normal(1, 4, 6), weights(1, 4, 5), np.zeros((1, 5), "int32"), np.float32([[0, 1, 1, 1]])
+    routing = layers.CRFRouting(5, "parser", 4, 2, True, floor=0.2)(*inputs).numpy()[0]
+    assert_allclose(routing.sum(axis=1), [0, 1, 1, 1], atol=1e-6)
+    assert routing[1:].min() == pytest.approx(0.04, abs=1e-3)

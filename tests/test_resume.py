@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -20,7 +21,11 @@ from lgcap_tf.deploy.folder import list_versions
 KILLS = int(os.environ.get("LGCAP_KILLS", "4"))
 LONG = ("--recipe", "tiny", "--set", "steps=150", "validate_every=20")
 OBJECTS = ("fit", "--dataset", "shapenet", *LONG, "train_objects=20")
-FIGURES = ("fit", "--dataset", "figureqa", *LONG, "train_figures=600", "validation_figures=10")
+# Enough images that every kill finds the store unfinished. The first store is compressed, and the second not.
+KILLED = {
+    "objects": (*OBJECTS, f"train_objects={5 * KILLS}"),
+    "scenes": ("fit", "--dataset", "clevr", *LONG, f"train_scenes={100 * KILLS}"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +40,13 @@ def contents(run):
     return {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("fit", [OBJECTS, FIGURES], ids=["objects", "figures"])
+@pytest.mark.parametrize("fit", KILLED.values(), ids=KILLED)
 def test_a_run_survives_being_killed(fit, charts, questions, lgcap, tmp_path):
     run, cache, served, rng = tmp_path / "run", tmp_path / "cache", tmp_path / "served", random.Random(KILLS)
     command, landed = (*fit, "checkpoint_seconds=0.1", "--cache-dir", cache, "--out", run), []
     # Each moment has a command, the files that it writes just then, and how long it lasts.
     moments = {
-        "store": (command, cache, "*.working", 0.3),
+        "store": (command, cache, "*.unfinished", 0.4),
         "training": (command, run, "checkpoint.npz", 0.2),
         "saving": (command, run, ".partial-*.[nk]*", 0.003),
         "export": (("export", run, served), served, ".partial-*", 2),
@@ -57,11 +62,12 @@ def test_a_run_survives_being_killed(fit, charts, questions, lgcap, tmp_path):
             except FileNotFoundError:
                 return True
 
-        with Command(*arguments) as process:
+        with Command(*arguments, watched=True) as process:
             process.wait_until(is_under_way)
-            time.sleep(rng.uniform(0, seconds))
+            time.sleep(rng.uniform(seconds / 2 * (moment == "store"), seconds))
         assert process.process.returncode == -signal.SIGKILL, process.output
-        landed.append(f"{moment} (step {step_of(run)})")
+        stored = [h5py.File(path)["saved"][()] for path in cache.glob("*.images.unfinished")]
+        landed.append(f"{moment}: step {step_of(run)}, and {sum(stored)} images of an unfinished store")
 
     for _ in range(KILLS // 4):
         kill("store")
@@ -75,9 +81,10 @@ def test_a_run_survives_being_killed(fit, charts, questions, lgcap, tmp_path):
 
     assert lgcap(*fit, "--out", tmp_path / "whole")[0] == 0
     assert_same_result(run, tmp_path / "whole")
+    assert {path.suffix for path in cache.iterdir()} <= {".h5", ".lock"}
     model = lgcap_tf.load(tmp_path / "whole")
     np.testing.assert_equal(lgcap_tf.load(run).get_weights(), model.get_weights())
-    inputs = {"image_bytes": charts} | ({"question": questions} if fit is FIGURES else {})
+    inputs = {"image_bytes": charts} | ({"question": questions} if "clevr" in fit else {})
     for version in list_versions(served).values():
         loaded = tf.saved_model.load(version)
         reply = loaded.signatures["serving_default"](
@@ -141,6 +148,7 @@ def test_data_may_move_but_not_change(official_layout, lgcap, tmp_path):
     assert lgcap(*fit, "--data-dir", official_layout)[0] == 0
     moved = shutil.copytree(official_layout, tmp_path / "moved")
     assert "already finished" in lgcap(*fit, "--data-dir", moved)[1]
+    assert str(moved) in (tmp_path / "run/run.json").read_text()
     shutil.copy(moved / "train1/png/1.png", moved / "train1/png/0.png")
     assert "its data has changed" in lgcap(*fit, "--data-dir", moved)[2]
 
@@ -163,8 +171,8 @@ def test_a_full_disk_leaves_the_last_checkpoint(name, whole, lgcap, tmp_path):
     status, _, error = lgcap(*OBJECTS, "steps=160", "--out", run)
     assert status == 2 and f"{name}: the disk is full" in error
     np.testing.assert_equal(checkpoint_of(run), checkpoint_of(whole))
-    assert lgcap(*OBJECTS, "steps=160", "--out", run)[0] == 0
-    assert step_of(run) == 160
+    assert lgcap(*OBJECTS, "steps=155", "pieces=2", "--out", run)[0] == 0  # an extension can be taken back
+    assert step_of(run) == 155
 
 
 def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(lgcap, tmp_path):

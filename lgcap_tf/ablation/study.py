@@ -87,7 +87,7 @@ class StudyFolder:
             if runs := [RunFolder(info.parent) for info in sorted(self.path.glob("*-seed*/run.json"))]:
                 self._require_terms(earlier, basis)
                 if basis.data_stamp != earlier.data_stamp:
-                    check_data(max(runs, key=RunFolder.is_finished))
+                    check_data(runs[0])
                 basis = Basis(earlier.terms | basis.terms, basis.data_stamp)
             write_text(self.info, msgspec.json.encode(_Info(FORMAT_VERSION, basis)).decode())
             write_text(self.recipe, recipe_text)

@@ -7,7 +7,7 @@ files and a plot. The same command again resumes a study; more seeds, variants o
 import argparse
 import io
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -142,16 +142,22 @@ def _train(args: argparse.Namespace, study: StudyFolder, plan: Plan, trial: Tria
 def _check_data(args: argparse.Namespace, run: RunFolder) -> None:
     """`fit` compares the data by content before it takes up a run, even a finished one."""
     print(f"The data's files have changed or moved: comparing them with {run.path}", file=sys.stderr)
-    with suppress(Diverged):
-        _fit(args, run, run.recipe, [], run.read_info().seed)
+    _fit(args, run, run.recipe, [], run.read_info().seed, only_check=True)
 
 
-def _fit(args: argparse.Namespace, run: RunFolder, recipe: Path, changes: list[str], seed: int) -> None:
+def _fit(
+    args: argparse.Namespace,
+    run: RunFolder,
+    recipe: Path,
+    changes: list[str],
+    seed: int,
+    only_check: bool = False,
+) -> None:
     import keras
 
     own = {"out": run.path, "recipe": str(recipe), "set": changes, "seed": seed}
     try:
         with redirect_stdout(io.StringIO()):  # `fit` prints the final split's score, which a search hides
-            fit.run(argparse.Namespace(**vars(args) | own))
+            fit.run(argparse.Namespace(**vars(args) | own), only_check)
     finally:
         keras.utils.clear_session()  # or every trial's model stays in memory

@@ -75,7 +75,7 @@ def _replica_count(text: str) -> int:
     return int(text)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, only_check: bool = False) -> None:
     dataset, folder = DATASETS[args.dataset], RunFolder(args.out or Path("runs") / args.dataset)
     if args.data_dir is None and dataset.generate is None:
         raise InputError(NOT_GENERATED)
@@ -104,9 +104,10 @@ def run(args: argparse.Namespace) -> None:
         args.stanza_dir,
         start,
         devices,
+        only_check,
     )
     metrics = fit(job)
-    if not devices.is_chief:
+    if only_check or not devices.is_chief:
         return
     print(f"The best model, from step {metrics['best_step']:,}, is {folder.model} ({metrics['seconds']} s)")
     for scores in metrics["scores"]:

@@ -1,8 +1,10 @@
 """Writes a store's images, and takes up the work where a stopped command left it."""
 
+import glob
 import io
 import os
 import shutil
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -43,7 +45,13 @@ def write_images(
     title: str,
 ) -> None:
     unfinished = path.with_suffix(".unfinished")
-    path.unlink(missing_ok=True)  # it is out of date, and its space may be needed
+    # The first is out of date, the others are a kill's leavings, and their space may be needed.
+    for old in (
+        path,
+        path.with_suffix(".working"),
+        *path.parent.glob(f".partial-{glob.escape(path.stem)}.*"),
+    ):
+        old.unlink(missing_ok=True)
     done = _saved_so_far(unfinished, revision)
     remaining = chunks(islice(pictures, done, None), _IMAGES_A_TASK)
     encoded = map_on_all_cores(_ImageEncoder(preprocessor), remaining)
@@ -168,12 +176,15 @@ class _ImageEncoder:
             for name, output in self._pixels.structured_outputs.items()
         }
         self._extract = _compile(preprocessor.extract, self._specs)
+        self._extracting = threading.Semaphore(3)  # a ResNet on every core's batch at once would fill a GPU
 
     def __call__(self, pictures: list[Picture]) -> _Encoded:
-        each, hashes = zip(*map(self._encode, pictures), strict=True)
+        with tf.device("CPU"):  # a GPU's TF32 products would give another palette than a server's
+            each, hashes = zip(*map(self._encode, pictures), strict=True)
         stacked = {name: tf.constant(np.stack([one[name] for one in each])) for name in self._specs}
-        features = self._extract(stacked)
-        return _Encoded({name: values.numpy() for name, values in features.items()}, list(hashes))
+        with self._extracting:
+            features = {name: values.numpy() for name, values in self._extract(stacked).items()}
+        return _Encoded(features, list(hashes))
 
     def _encode(self, picture: Picture) -> tuple[Features, int]:
         if not isinstance(picture, Path):

@@ -1,4 +1,4 @@
-"""Eq. 1, x_j = Σ_i r_ij W_ij x_i, as one convolution whose kernel has the routing folded in.
+"""Eq. 1, x_j = Σ_i r_ij W_ij x_i, as convolutions that have the routing folded in.
 
 No vote W_ij x_i is ever built. Capsules are maps, [b, y, x, capsule, channel].
 """
@@ -44,14 +44,15 @@ class CapsuleTransform(keras.Layer):
     def call(self, capsules: Tensor, routing: Tensor) -> Tensor:
         (rows, columns, below, channels), (taps, _, _, above, width) = capsules.shape[1:], self.kernel.shape
         if self.shared:
-            merged = _route(capsules, routing)
-            summed = ops.stack(
-                [_convolve(merged[..., j, :], self.kernel[:, 0, :, j]) for j in range(above)], axis=3
-            )
+            gated = ops.unstack(_route(capsules, routing), axis=3)
         else:
-            maps = ops.reshape(capsules, (-1, rows, columns, below * channels))
-            kernel = ops.reshape(self.kernel, (taps, below * channels, above, width))
-            summed = _convolve_gated(maps, ops.repeat(routing, channels, axis=1), kernel)
+            maps, gates = (
+                ops.reshape(capsules, (-1, rows, columns, below * channels)),
+                ops.repeat(routing, channels, axis=1),
+            )
+            gated = [maps * gate for gate in ops.unstack(gates[:, None, None], axis=-1)]
+        kernels = ops.unstack(ops.reshape(self.kernel, (taps, -1, above, width)), axis=2)
+        summed = ops.stack(list(map(_convolve, gated, kernels)), axis=3)
         return summed + _route(capsules, routing) if self.skip else summed
 
 
@@ -59,7 +60,8 @@ class CapsuleTransform(keras.Layer):
 class WordCapsuleTransform(keras.Layer):
     """Eq. 1 at layer 0, where x_n = v ⊙ w_n: Σ_n r_nj W_nj (v ⊙ w_n) = (Σ_n r_nj W_nj diag(w_n)) v.
 
-    Takes v [b, y, x, c], w [b, n, c] and routing [b, n, j], so the word capsules are never built either.
+    Takes v [m, y, x, c], w [b, n, c] and routing [b, n, j], so the word capsules are never built either.
+    b is m images of equally many questions, which share one product with their image.
     With `shared`, W_nj is the same for every n.
     """
 
@@ -75,10 +77,22 @@ class WordCapsuleTransform(keras.Layer):
         )
 
     def call(self, image: Tensor, words: Tensor, routing: Tensor) -> Tensor:
-        gates = words[..., None] * routing[:, :, None]  # [b, n, c, j]
-        if self.shared:
-            gates = ops.sum(gates, axis=1, keepdims=True)
-        return _convolve_each(image, ops.einsum("bncj,tncjd->btcjd", gates, self.kernel))
+        (rows, columns, channels), (taps, positions, _, above, width) = image.shape[1:], self.kernel.shape
+        images, by_channel, kernels = ops.shape(image)[0], ops.transpose(words, (2, 0, 1)), []
+        weights = ops.reshape(ops.transpose(self.kernel, (3, 2, 1, 0, 4)), (above, channels, positions, -1))
+        # One capsule above at a time, so that the transposes stay in the cache.
+        for shares, weight in zip(ops.unstack(routing, axis=2), ops.unstack(weights), strict=True):
+            gates = by_channel * shares  # [c, b, n]
+            kernel = ops.matmul(ops.sum(gates, axis=2, keepdims=True) if self.shared else gates, weight)
+            kernels.append(
+                ops.transpose(ops.reshape(kernel, (channels, images, -1, taps, width)), (1, 3, 0, 2, 4))
+            )
+        patches = ops.reshape(_patches(image, taps), (images, rows * columns, taps * channels))
+        summed = ops.matmul(
+            patches, ops.reshape(ops.concatenate(kernels, axis=-1), (images, taps * channels, -1))
+        )
+        by_question = ops.swapaxes(ops.reshape(summed, (images, rows * columns, -1, above * width)), 1, 2)
+        return ops.reshape(by_question, (-1, rows, columns, above, width))
 
 
 def _route(capsules: Tensor, routing: Tensor) -> Tensor:
@@ -86,30 +100,14 @@ def _route(capsules: Tensor, routing: Tensor) -> Tensor:
     return ops.einsum("byxic,bij->byxjc", capsules, routing)
 
 
-def _convolve_gated(maps: Tensor, gates: Tensor, kernel: Tensor) -> Tensor:
-    """Convolve maps [b, y, x, c] with kernel [t, c, j, d] scaled by gates [b, c, j]."""
-    (rows, columns), (above, width) = maps.shape[1:3], kernel.shape[2:]
-    if rows * columns > width:
-        return _convolve_each(maps, gates[:, None, :, :, None] * kernel)
-    # A map this small is less to scale than the kernel, and leaves one product for the whole batch.
-    return ops.stack(
-        [_convolve(maps * gates[:, None, None, :, j], kernel[:, :, j]) for j in range(above)], axis=3
-    )
-
-
 def _convolve(maps: Tensor, kernel: Tensor) -> Tensor:
     """Convolve maps [b, y, x, c] with one kernel [t, c, d]."""
     taps, channels, width = kernel.shape
-    patches = ops.reshape(_patches(maps, taps), (-1, taps * channels))
-    return ops.reshape(ops.matmul(patches, ops.reshape(kernel, (-1, width))), (-1, *maps.shape[1:3], width))
-
-
-def _convolve_each(maps: Tensor, kernels: Tensor) -> Tensor:
-    """Convolve each of maps [b, y, x, c] with its own of kernels [b, t, c, j, d]."""
-    (rows, columns), (taps, channels, above, width) = maps.shape[1:3], kernels.shape[1:]
-    patches = ops.reshape(_patches(maps, taps), (-1, rows * columns, taps * channels))
-    capsules = ops.matmul(patches, ops.reshape(kernels, (-1, taps * channels, above * width)))
-    return ops.reshape(capsules, (-1, rows, columns, above, width))
+    if taps == 1:
+        return ops.reshape(
+            ops.matmul(ops.reshape(maps, (-1, channels)), kernel[0]), (-1, *maps.shape[1:3], width)
+        )
+    return ops.conv(maps, ops.reshape(kernel, (round(taps**0.5), -1, channels, width)), padding="same")
 
 
 def _patches(maps: Tensor, taps: int) -> Tensor:

@@ -86,13 +86,21 @@ class CRFRouting(Block):
 
     Takes each capsule's max-pooled vector [b, i, c], the perception field [b, i, n], a level of the layout
     [b, n], and `occupied` [b, i]: padding and pruned words neither vote nor sway the others.
+    `floor` is a share of each vote that is spread evenly, so that no capsule above is left empty.
     """
 
     def __init__(
-        self, capsules: int, variant: Variant, hidden: int, iterations: int, in_turn: bool, **kwargs: Any
+        self,
+        capsules: int,
+        variant: Variant,
+        hidden: int,
+        iterations: int,
+        in_turn: bool,
+        floor: float = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.capsules, self.variant = capsules, variant
+        self.capsules, self.variant, self.floor = capsules, variant, floor
         if variant != "none":
             self.unary = UnaryPotentials(capsules, hidden)
         if variant in ("learned", "parser"):
@@ -104,9 +112,13 @@ class CRFRouting(Block):
             return uniform_routing(occupied, self.capsules)
         unary = self.unary(pooled)
         if self.variant == "unary":
-            return ops.softmax(unary) * occupied[..., None]
-        pairs = self.pairs(pooled) if self.variant == "learned" else self.pairs(field, groups)
-        return self.mean_field(unary, pairs * occupied[:, None]) * occupied[..., None]
+            marginals = ops.softmax(unary)
+        else:
+            pairs = self.pairs(pooled) if self.variant == "learned" else self.pairs(field, groups)
+            marginals = self.mean_field(unary, pairs * occupied[:, None])
+        if self.floor:
+            marginals = (1 - self.floor) * marginals + self.floor / self.capsules
+        return marginals * occupied[..., None]
 
 
 def uniform_routing(occupied: Tensor, capsules: int) -> Tensor:

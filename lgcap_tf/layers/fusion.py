@@ -23,9 +23,11 @@ class BilinearFusion(Block):
         return self.project_image(image), self.project_words(words)
 
 
-def max_pool_word_capsules(image: Tensor, words: Tensor) -> Tensor:
+def max_pool_word_capsules(image: Tensor, words: Tensor, owner: Tensor) -> Tensor:
     """The maximum over cells of v ⊙ w_n, [b, n, c]. It lies at v's maximum or its minimum, by w's sign."""
-    highest, lowest = ops.max(image, axis=(1, 2))[:, None], ops.min(image, axis=(1, 2))[:, None]
+    highest, lowest = (
+        ops.take(pool(image, axis=(1, 2)), owner, axis=0)[:, None] for pool in (ops.max, ops.min)
+    )
     return words * ops.where(words > 0, highest, lowest)
 
 

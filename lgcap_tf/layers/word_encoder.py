@@ -33,8 +33,30 @@ class WordEncoder(Block):
 
     def call(self, word_ids: Tensor) -> Tensor:
         present, vectors = word_ids != PADDING, self.embed(word_ids)
-        # Unrolled, Keras's `Bidirectional` masks the wrong end of the backward outputs. Read from the right,
-        # the padding comes last and needs no mask.
-        backwards = ops.flip(self.backwards(ops.flip(vectors, axis=1)), axis=1)
-        states = ops.concatenate([self.forwards(vectors, mask=present), backwards], axis=-1)
+        # Read from the right, the padding comes last and needs no mask.
+        backwards = ops.flip(_read(self.backwards, ops.flip(vectors, axis=1), None), axis=1)
+        states = ops.concatenate([_read(self.forwards, vectors, present), backwards], axis=-1)
         return states * ops.cast(present, self.compute_dtype)[..., None]
+
+
+def _read(gru: keras.layers.GRU, vectors: Tensor, present: Tensor | None) -> Tensor:
+    """`gru(vectors, mask=present)`. Unrolled here, it multiplies all the words by its kernel at once."""
+    if not (gru.unroll and gru.built):
+        return gru(vectors, mask=present)
+    (words, size), cell = vectors.shape[1:], gru.cell
+    weights = (cell.kernel, cell.recurrent_kernel, cell.bias)
+    kernel, recurrent_kernel, bias = (ops.cast(weight, vectors.dtype) for weight in weights)
+    input_bias, recurrent_bias = ops.unstack(bias)
+    drives = ops.matmul(ops.reshape(ops.swapaxes(vectors, 0, 1), (-1, size)), kernel) + input_bias
+    state, states = ops.zeros((ops.shape(vectors)[0], gru.units), vectors.dtype), []
+    for word, drive in enumerate(ops.split(drives, words)):
+        keep, reset, new = ops.split(drive, 3, axis=1)
+        own_keep, own_reset, own_new = ops.split(
+            ops.matmul(state, recurrent_kernel) + recurrent_bias, 3, axis=1
+        )
+        new = ops.tanh(new + ops.sigmoid(reset + own_reset) * own_new)
+        state = new + ops.sigmoid(keep + own_keep) * (state - new)
+        if present is not None:
+            state *= ops.cast(present[:, word, None], state.dtype)
+        states.append(state)
+    return ops.stack(states, axis=1)

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import redirect_stderr
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ _DISTANCE = 4.0  # from the camera to the object's centre, in radii of the objec
 _FILL = 0.95  # of the frame, in the view where the object is largest
 _LIGHT = np.array([-0.45, 0.75, 0.48])  # towards the light: the camera's right, up and back
 _AMBIENT, _DIFFUSE, _SHEEN = 0.42, 0.34, 0.16  # the sheen shapes black; under 1 in all, so white shows
-_IMPORTING, _LLVM_PATH = threading.Lock(), "DRJIT_LIBLLVM_PATH"
+_IMPORTING, _STARTING, _LLVM_PATH = threading.Lock(), threading.Lock(), "DRJIT_LIBLLVM_PATH"
 
 
 class Views(NamedTuple):
@@ -72,7 +73,19 @@ def scalar_mitsuba() -> Any:
 
 def instantiate(description: dict[str, Any]) -> Any:
     """Like `mitsuba.load_dict` under `scalar_rgb`, without setting the variant of the whole process."""
+    with _STARTING:
+        _start_ray_tracer()
+    return _instantiate(description)
+
+
+@cache
+def _start_ray_tracer() -> None:
+    """The first scene sets up Embree without a lock, so one made on another thread just then can be empty."""
     scalar_mitsuba()
+    _instantiate({"type": "scene", "shape": {"type": "cube"}})
+
+
+def _instantiate(description: dict[str, Any]) -> Any:
     from mitsuba import parser
 
     config = parser.ParserConfig("scalar_rgb")

@@ -32,7 +32,7 @@ class LGCapsule(keras.Model):
     Inputs, by name:
         pixels [m, y, x, 3] for the `cnn` stem; features [m, y, x, c] for the `resnet` stem;
         colours, outlines and curves [m, s, ...] for the `colour` stem
-        image [b]: which image each question is about
+        image [b]: which image each question is about; in training, each has equally many, one after another
         word_ids [b, n], occupied [b, n] and groups [b, l, n]: the question and its layout
 
     Outputs, by name:
@@ -91,6 +91,7 @@ class LGCapsule(keras.Model):
                 sizes.routing_hidden,
                 sizes.mean_field_iterations,
                 in_turn=level > 0,
+                floor=sizes.routing_floor,
             )
             for level in range(sizes.layers)
         ]
@@ -149,8 +150,10 @@ class LGCapsule(keras.Model):
         else:
             image = self.stem(with_coordinates(ops.cast(inputs["features"], self.compute_dtype)))
         image, words = self.fusion(image, words)
-        image = ops.take(image, inputs["image"], axis=0)  # [b, y, x, c]
-        return WordCapsules((image, words), max_pool_word_capsules(image, words), {})
+        pooled = max_pool_word_capsules(image, words, inputs["image"])
+        return WordCapsules(
+            (image if training else ops.take(image, inputs["image"], axis=0), words), pooled, {}
+        )
 
     def _fuse_with_palette(self, inputs: dict[str, Tensor], words: Tensor, training: bool) -> WordCapsules:
         keys = self.stem(inputs["colours"], training=training)  # [m, s, c]

@@ -18,8 +18,7 @@ _SHARPNESS = 3.0  # scales the queries, whose matches with the keys would start 
 class LookingCapsule(LGCapsule):
     """Routes like `LGCapsule`, but a capsule is a vector that attends to the image, not a map of it.
 
-    Takes the same inputs; in training, each image has equally many questions, one after another.
-    Outputs logits, routing and fields, and each layer's gazes [b, j, y, x].
+    Takes the same inputs, and outputs logits, routing and fields, and each layer's gazes [b, j, y, x].
     """
 
     def _make_layers(self, sizes: ModelSettings) -> None:

@@ -56,7 +56,8 @@ class QuestionAnswerer(Task):
 
     def prepare(self, files: tf.Tensor, image: tf.Tensor, question: tf.Tensor, *trees: tf.Tensor) -> Prepared:
         """Question i is about files[image[i]]. `trees` are the preprocessor's `given_trees`."""
-        encoded, image_errors = self.preprocessor.encode_files(files)
+        with tf.device("CPU"):  # as for the store
+            encoded, image_errors = self.preprocessor.encode_files(files)
         tree, text_errors = self.preprocessor.parse(question, *trees)
         errors = tf.gather(image_errors, image)
         inputs = self.preprocessor.extract(encoded) | self.preprocessor.encode_trees(tree) | {"image": image}

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -91,7 +92,9 @@ class Devices:
         try:
             yield
         except tf.errors.ResourceExhaustedError as error:
-            raise InputError("out of memory: start a run with a higher training.pieces") from error
+            raise InputError(
+                "out of memory: free the device or, if it was training, raise training.pieces"
+            ) from error
         except _LOST_CONTACT as error:
             if self.workers == 1:
                 raise
@@ -152,10 +155,12 @@ def _join_cluster() -> tf.distribute.Strategy:
         raise InputError("TF_CONFIG: every worker needs a HOST:PORT of its own")
     print(f"Waiting until all the workers have started: {', '.join(addresses)}", file=sys.stderr)
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
     except (tf.errors.OpError, ValueError) as error:
         own = config.cluster[task.type][task.index]
         raise InputError(f"cannot join the workers as {own}: {str(error).splitlines()[0]}") from error
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # TensorFlow has taken it, only to log it
+    return strategy
 
 
 def _point_out_an_unusable_card() -> None:

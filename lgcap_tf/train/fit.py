@@ -28,7 +28,7 @@ from lgcap_tf.train.loop import Loop
 from lgcap_tf.train.predictions import ClassPredictions
 from lgcap_tf.train.resuming import Plan, claim
 from lgcap_tf.train.runs import Provenance, RunFolder
-from lgcap_tf.train.sampling import count_steps
+from lgcap_tf.train.sampling import Sampler, count_steps
 from lgcap_tf.train.trainer import Trainer
 
 Blueprint = QuestionBlueprint | FineTuningBlueprint | ClassifierBlueprint
@@ -47,6 +47,7 @@ class Job:
     stanza_dir: Path | None = None
     start: QuestionAnswerer | None = None  # the model to fine-tune
     devices: Devices = field(default_factory=Devices)
+    only_check: bool = False  # that the folder holds this run, without training
 
 
 def fit(job: Job) -> dict[str, Any]:
@@ -54,7 +55,8 @@ def fit(job: Job) -> dict[str, Any]:
     started, run, devices = time.monotonic(), job.run, job.devices
     sections = msgspec.to_builtins(job.recipe)
     # All the data is read first, so that a bad file stops the run before it has a folder.
-    blueprint, stores = _prepare(job, sections)
+    with devices.explaining_failures():
+        blueprint, stores = _prepare(job, sections)
     answers = stores[0].questions()[0]["answer"]
     majority_answer = stores[0].answers[np.bincount(answers).argmax()]
     provenance = Provenance(
@@ -78,13 +80,15 @@ def fit(job: Job) -> dict[str, Any]:
     with ExitStack() as held, devices.explaining_failures():
         if devices.largest(plan.fingerprint() != devices.ask_chief(plan.fingerprint)):
             raise InputError("the workers differ in their recipe, seed or data: give each the same")
-        if devices.ask_chief(
-            lambda: held.enter_context(claim(run, plan, job.data_dir, blueprint.parts_text))
-        ):
+        claiming = claim(run, plan, job.data_dir, blueprint.parts_text)
+        first_steps = devices.ask_chief(lambda: held.enter_context(claiming))
+        if job.only_check:
+            return {}
+        if first_steps is None:
             print(f"{run.path} is already finished. A higher training.steps would continue it.")
             return run.read_metrics() if devices.is_chief else {}
         training, validation, *others = (Batches(store, model.preprocessor, model.labels) for store in stores)
-        loop = _train(job, plan, model, training, validation, started)
+        loop = _train(job, plan.steps, first_steps, model, training, validation, started)
         if not devices.is_chief:
             return {}
         scored = [loop.best(), *map(loop.evaluate, others)]
@@ -95,8 +99,16 @@ def fit(job: Job) -> dict[str, Any]:
         return metrics
 
 
-def _train(job: Job, plan: Plan, model: Task, training: Batches, validation: Batches, started: float) -> Loop:
-    store, settings = training.store, msgspec.structs.replace(job.recipe.training, steps=plan.steps)
+def _train(
+    job: Job,
+    steps: int,
+    first_steps: int,
+    model: Task,
+    training: Batches,
+    validation: Batches,
+    started: float,
+) -> Loop:
+    store, settings = training.store, msgspec.structs.replace(job.recipe.training, steps=steps)
     trainer = Trainer(model.backbone, settings, job.devices)
     questions = f" and {len(store.questions()[0]):,} questions" if store.has_words else ""
     print(
@@ -106,9 +118,10 @@ def _train(job: Job, plan: Plan, model: Task, training: Batches, validation: Bat
     )
     loop = Loop(model, trainer, job.run, training, validation, started)
     if step := loop.restore():
-        print(f"Resuming from step {step:,} of {plan.steps:,}", file=sys.stderr)
-    loop.train(job.seed)
-    if loop.progress.step < plan.steps:
+        print(f"Resuming from step {step:,} of {steps:,}", file=sys.stderr)
+    # By the first length, or more steps could send a run back to the short questions.
+    loop.train(Sampler(training, msgspec.structs.replace(settings, steps=first_steps), job.seed))
+    if loop.progress.step < steps:
         print(f"Stopped after {settings.patience} validations without a better score", file=sys.stderr)
     return loop
 

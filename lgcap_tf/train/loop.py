@@ -63,9 +63,9 @@ class Loop:
                 variable.assign(self._devices.chiefs(np.asarray(variable.numpy())))
         return self.progress.step
 
-    def train(self, seed: int) -> None:
+    def train(self, sampler: Sampler) -> None:
         step, steps = self.progress.step, self._settings.steps
-        batches = Sampler(self._training, self._settings, seed).stream(step, self._trainer.shares)
+        batches = sampler.stream(step, self._trainer.shares)
         with tqdm(
             desc="training", total=steps, initial=step, unit=" steps", mininterval=1, smoothing=0.02
         ) as bar:
@@ -110,13 +110,15 @@ class Loop:
                 due = self._validation_is_due()
                 if due or progress.step % _STEPS_A_REPORT == 0:
                     self._report(bar)
-                stop = self._devices.largest(max(signals, default=0))
-                if due or stop or time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds:
-                    self._save()
-                if due or stop:
+                overdue = time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds
+                # The workers agree on one number: a signal's, or else 1 for a checkpoint.
+                call = self._devices.largest(max([*signals, overdue and self._devices.is_chief]))
+                if due or call:
+                    self._devices.ask_chief(self._save)
+                if due or call > 1:
                     break
-        if stop := stop or max(signals, default=0):
-            raise Interrupted(f"saved step {progress.step:,}: the same command resumes from there", stop)
+        if (number := max([call, *signals])) > 1:
+            raise Interrupted(f"saved step {progress.step:,}: the same command resumes from there", number)
 
     def _validation_is_due(self) -> bool:
         step = self.progress.step
@@ -162,8 +164,6 @@ class Loop:
         bar.set_postfix(shown | {"loss": f"{loss:.3f}"}, refresh=False)
 
     def _save(self) -> None:
-        if not self._devices.is_chief:
-            return
         self._read_metrics()
         progress, variables = self.progress, self._trainer.variables
         if not all(np.isfinite(variable.numpy()).all() for variable in variables):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -16,13 +16,10 @@ from lgcap_tf.train.checkpoint import load_checkpoint
 from lgcap_tf.train.recipe_files import recipe_text
 from lgcap_tf.train.runs import FORMAT_VERSION, Identity, RunFolder, RunInfo, data_name
 
-# The length is checked once it is known in steps. Files are checked by their content, so they may move.
 _MAY_CHANGE = {
-    "training.steps",
-    "training.epochs",
-    "training.checkpoint_seconds",
-    "image.resnet",
-    "knowledge.vectors",
+    *("training.steps", "training.epochs"),  # checked once the length is known in steps
+    *("image.resnet", "knowledge.vectors"),  # checked by their content, so that files may move
+    *("training.pieces", "training.xla", "training.checkpoint_seconds"),  # these suit a run to its devices
 }
 _ELSEWHERE = "choose another --out for a new run"
 
@@ -38,8 +35,15 @@ class Plan(NamedTuple):
     starting_point: str
 
     def fingerprint(self) -> str:
-        fixed = {key: value for key, value in flat_settings(self.recipe).items() if key not in _MAY_CHANGE}
-        return digest([repr(self._replace(recipe=fixed))])  # type: ignore[arg-type]
+        settings = _fixed_settings(self.recipe)
+        return digest(
+            map(repr, [self.dataset, settings, self.seed, self.steps, self.data, self.starting_point])
+        )
+
+
+def _fixed_settings(recipe: Recipe) -> dict[str, Any]:
+    fixed = {key: value for key, value in flat_settings(recipe).items() if key not in _MAY_CHANGE}
+    return fixed | {"training.group_images": recipe.training.group_size}  # which `pieces` can cap
 
 
 def require_usable(run: RunFolder, dataset: str, recipe: Recipe, seed: int) -> RunInfo | None:
@@ -57,9 +61,9 @@ def require_usable(run: RunFolder, dataset: str, recipe: Recipe, seed: int) -> R
         {"--dataset": dataset, "--seed": seed},
     )
     if info.identity.dataset == dataset:
-        theirs |= flat_settings(msgspec.yaml.decode(info.identity.recipe, type=RECIPE_TYPES[dataset]))
-        ours |= flat_settings(recipe)
-    changed = [key for key in ours if key not in _MAY_CHANGE and ours[key] != theirs[key]]
+        theirs |= _fixed_settings(msgspec.yaml.decode(info.identity.recipe, type=RECIPE_TYPES[dataset]))
+        ours |= _fixed_settings(recipe)
+    changed = [key for key in ours if ours[key] != theirs[key]]
     if changed:
         listed = "; ".join(f"{key} {theirs[key]}, not {ours[key]}" for key in changed[:3])
         others = f"; and {len(changed) - 3} more differences" * (len(changed) > 3)
@@ -70,8 +74,8 @@ def require_usable(run: RunFolder, dataset: str, recipe: Recipe, seed: int) -> R
 
 
 @contextmanager
-def claim(run: RunFolder, plan: Plan, data_dir: Path | None, parts_text: str | None) -> Iterator[bool]:
-    """Holds the folder against other processes, and yields whether `plan` is already carried out."""
+def claim(run: RunFolder, plan: Plan, data_dir: Path | None, parts_text: str | None) -> Iterator[int | None]:
+    """Holds the folder against other processes. Yields the run's first length, or None if it is finished."""
     require_usable(run, plan.dataset, plan.recipe, plan.seed)
     run.path.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
@@ -85,20 +89,19 @@ def claim(run: RunFolder, plan: Plan, data_dir: Path | None, parts_text: str | N
         before = info and info.identity
         if before:
             _require_same_run(run, plan, before)
-        if before and before.steps == plan.steps and run.is_finished():
-            yield True
-            return
-        if run.is_finished():
+        finished = bool(before and before.steps == plan.steps and run.is_finished())
+        if run.is_finished() and not finished:
             run.write_metrics({key: value for key, value in run.read_metrics().items() if key != "scores"})
-        text = recipe_text(plan.recipe)
-        identity = Identity(plan.dataset, text, plan.steps, plan.data, plan.starting_point)
+        first_steps, text = before.first_steps if before else plan.steps, recipe_text(plan.recipe)
+        identity = Identity(plan.dataset, text, first_steps, plan.steps, plan.data, plan.starting_point)
         run.write_info(
             RunInfo(FORMAT_VERSION, data_name(data_dir) if data_dir else None, plan.seed, identity)
         )
-        write_text(run.recipe, text)
-        if parts_text and not run.parts.exists():  # users edit it for their next run
-            write_text(run.parts, parts_text)
-        yield False
+        if not finished:
+            write_text(run.recipe, text)
+            if parts_text and not run.parts.exists():  # users edit it for their next run
+                write_text(run.parts, parts_text)
+        yield None if finished else first_steps
 
 
 def _require_same_run(run: RunFolder, plan: Plan, before: Identity) -> None:
@@ -108,15 +111,17 @@ def _require_same_run(run: RunFolder, plan: Plan, before: Identity) -> None:
         raise InputError(
             f"{run.path} holds a run with another --init, parser, ResNet, parts or word vectors: {_ELSEWHERE}"
         )
-    if plan.steps < before.steps:
+    if plan.steps == before.steps:
+        return
+    if run.model.exists() and not run.checkpoint.exists():
+        raise InputError(f"{run.path} has no checkpoint to take other steps from: {_ELSEWHERE}")
+    # A mistyped extension can be taken back, as far as it has not been trained.
+    taken = load_checkpoint(run.checkpoint, [])[0].step if run.checkpoint.exists() else 0
+    if plan.steps < (before.first_steps if taken <= before.first_steps else taken + 1):
         raise InputError(
             f"{run.path} holds a run of {before.steps:,} steps, which cannot be cut to {plan.steps:,}: "
             f"--set steps={before.steps}, or {_ELSEWHERE}"
         )
-    if plan.steps > before.steps and run.model.exists():
-        if not run.checkpoint.exists():
-            raise InputError(f"{run.path} has no checkpoint to take more steps from: {_ELSEWHERE}")
-        load_checkpoint(run.checkpoint, [])  # if it is damaged, a finished run should stay finished
 
 
 def _require_empty(path: Path) -> None:

@@ -29,6 +29,7 @@ class Identity(msgspec.Struct):
 
     dataset: str
     recipe: str
+    first_steps: int
     steps: int
     data: str
     starting_point: str

@@ -72,10 +72,14 @@ class Trainer:
             copied = devices.is_distributed or settings.precision != "float32"
             self.network = _copy(backbone, settings.precision) if copied else backbone
             self.optimizer = _optimizer(settings)
-            self.optimizer.build(self.network.trainable_weights)
+            self._trained = self.network.trainable_weights
+            self._statistics = [
+                weight for weight in self.network.weights if weight.name.startswith("moving_")
+            ]
+            self.optimizer.build(self._trained)
             # Not Keras's own accumulation, which decays the weights once for every piece.
-            accumulates = settings.pieces > devices.replicas
-            self._sums = [_sum_on_each_replica(weight) for weight in self.network.weights if accumulates]
+            summed = [*self._trained, *self._statistics] if settings.pieces > devices.replicas else []
+            self._sums = list(map(_sum_on_each_replica, summed))
 
         # XLA cannot reach across replicas, so with a strategy it compiles each one's own part.
         whole = partial(tf.function, jit_compile=self.xla and not devices.is_distributed, autograph=False)
@@ -128,32 +132,27 @@ class Trainer:
     def _changes(
         self, values: list[tf.Tensor], batch: Batch, fraction: tf.Tensor, loss_scale: tf.Tensor
     ) -> tuple[list[tf.Tensor], Metrics]:
-        """This share's part of each trainable weight's gradient, and of each other weight's move."""
-        pairs = list(zip(self.network.weights, values, strict=True))
+        """This share's part of the gradients, and after them of batch norm's moves of its statistics."""
+        value_of = dict(zip(map(id, self.network.weights), values, strict=True))
+        trained = [value_of[id(weight)] for weight in self._trained]
         groups = batch.labels.shape[0] // (self.settings.group_size * self.settings.questions_per_image)
-        with keras.StatelessScope(pairs) as scope, in_groups(groups), tf.GradientTape() as tape:
-            tape.watch(values)
+        scope = keras.StatelessScope(list(zip(self.network.weights, values, strict=True)))
+        with scope, in_groups(groups), tf.GradientTape() as tape:
+            tape.watch(trained)
             total, metrics = objective(self.network, batch, self.settings)
             total *= loss_scale
-        gradients = tape.gradient(total, values, unconnected_gradients="zero")
-        changes = [
-            tf.convert_to_tensor(gradient)
-            if weight.trainable
-            else fraction * (scope.get_current_value(weight) - value)
-            for (weight, value), gradient in zip(pairs, gradients, strict=True)
-        ]
-        return changes, {name: fraction * value for name, value in metrics.items()}
+        gradients = map(tf.convert_to_tensor, tape.gradient(total, trained, unconnected_gradients="zero"))
+        moves = (fraction * (scope.get_current_value(old) - value_of[id(old)]) for old in self._statistics)
+        return [*gradients, *moves], {name: fraction * value for name, value in metrics.items()}
 
-    def _apply(self, changes: Sequence[tf.Tensor]) -> None:
-        pairs = list(zip(self.network.weights, changes, strict=True))
-        weights, gradients = map(list, zip(*(pair for pair in pairs if pair[0].trainable), strict=True))
+    def _apply(self, changes: list[tf.Tensor]) -> None:
+        gradients, moves = changes[: len(self._trained)], changes[len(self._trained) :]
         if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
             # Keras looks for overflow before it adds up the replicas' gradients. This is NaN on all or none.
             gradients[0] += _all_reduce(tf.add_n([tf.reduce_sum(0 * gradient) for gradient in gradients]))
-        self.optimizer.apply(gradients, weights)
-        moves = _all_reduce([change for weight, change in pairs if not weight.trainable])
-        for weight, move in zip(self.network.non_trainable_weights, moves, strict=True):
-            weight.value.assign_add(move)
+        self.optimizer.apply(gradients, self._trained)
+        for statistic, move in zip(self._statistics, moves and _all_reduce(moves), strict=True):
+            statistic.value.assign_add(move)
 
     def _empty_sums(self) -> None:
         self._apply([running.read_value() for running in self._sums])
@@ -175,10 +174,15 @@ def _copy(backbone: keras.Model, precision: str) -> keras.Model:
 
 
 def _optimizer(settings: TrainingSettings) -> keras.Optimizer:
-    adam = keras.optimizers.Adam(
-        Trapezoid(settings), beta_2=settings.beta_2, weight_decay=settings.weight_decay or None
+    rate, beta_2, decay = Trapezoid(settings), settings.beta_2, settings.weight_decay or None
+    inner = (
+        keras.optimizers.Adam(rate, beta_2=beta_2, weight_decay=decay)
+        if settings.optimizer == "adam"
+        else keras.optimizers.Muon(
+            rate, adam_beta_2=beta_2, adam_weight_decay=decay, weight_decay=decay, momentum=0.9
+        )
     )
-    return keras.optimizers.LossScaleOptimizer(adam) if settings.precision == "mixed_float16" else adam
+    return keras.optimizers.LossScaleOptimizer(inner) if settings.precision == "mixed_float16" else inner
 
 
 def _sum_on_each_replica(weight: keras.Variable) -> tf.Variable:

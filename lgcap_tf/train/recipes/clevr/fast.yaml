@@ -30,13 +30,15 @@ model:
   tied_start: false
   routing: parser
   routing_hidden: 16
+  routing_floor: 0.2
   mean_field_iterations: 2
   head_width: 192
   head_hidden: 128
 training:
-  steps: 12000
+  steps: 10000
   images_per_batch: 16
   questions_per_image: 12
+  optimizer: muon
   learning_rate: 0.003
   beta_2: 0.99
   warmup_steps: 100
@@ -46,7 +48,7 @@ training:
   grounding: 1
   feature_dropout: 0.1
   length_bands: [13, 22]
-  short_share: 0.15
+  short_share: 0.1
   validate_every: 2000
   patience: null
   xla: true
