@@ -124,7 +124,8 @@ def test_the_unrolled_word_encoder_equals_keras_s_gru():
     unrolled(word_ids), looped(word_ids)
     looped.set_weights([normal(*weight.shape) for weight in looped.weights])
     unrolled.set_weights(looped.get_weights())
-    assert_allclose(unrolled(word_ids), looped(word_ids), atol=1e-5)
+    for rows in (word_ids, word_ids[:1]):  # more words than the vocabulary has, and fewer
+        assert_allclose(unrolled(rows), looped(rows), atol=1e-5)
 
 
 def test_a_routing_floor_leaves_no_capsule_empty():

@@ -32,31 +32,32 @@ class WordEncoder(Block):
         return self.embedding(word_ids) * ops.cast(word_ids >= FIRST_WORD, self.compute_dtype)[..., None]
 
     def call(self, word_ids: Tensor) -> Tensor:
-        present, vectors = word_ids != PADDING, self.embed(word_ids)
+        present = word_ids != PADDING
         # Read from the right, the padding comes last and needs no mask.
-        backwards = ops.flip(_read(self.backwards, ops.flip(vectors, axis=1), None), axis=1)
-        states = ops.concatenate([_read(self.forwards, vectors, present), backwards], axis=-1)
+        backwards = ops.flip(self._read(self.backwards, ops.flip(word_ids, axis=1), None), axis=1)
+        states = ops.concatenate([self._read(self.forwards, word_ids, present), backwards], axis=-1)
         return states * ops.cast(present, self.compute_dtype)[..., None]
 
+    def _read(self, gru: keras.layers.GRU, word_ids: Tensor, present: Tensor | None) -> Tensor:
+        """What `gru` gives. Unrolled here, it can multiply all the words by its kernel at once."""
+        if not (gru.unroll and gru.built):
+            return gru(self.embed(word_ids), mask=present)
+        (batch, words), known = word_ids.shape, self.embedding.input_dim
+        kernel, recurrent_kernel, bias = (ops.cast(weight, self.compute_dtype) for weight in gru.cell.weights)
+        input_bias, recurrent_bias = ops.unstack(bias)
+        ids = ops.reshape(ops.transpose(word_ids), (-1,))
+        if batch and batch * words > known:  # the vocabulary is the smaller product
+            drives = ops.take(ops.matmul(self.embed(ops.arange(known)), kernel) + input_bias, ids, axis=0)
+        else:
+            drives = ops.matmul(self.embed(ids), kernel) + input_bias
 
-def _read(gru: keras.layers.GRU, vectors: Tensor, present: Tensor | None) -> Tensor:
-    """`gru(vectors, mask=present)`. Unrolled here, it multiplies all the words by its kernel at once."""
-    if not (gru.unroll and gru.built):
-        return gru(vectors, mask=present)
-    (words, size), cell = vectors.shape[1:], gru.cell
-    weights = (cell.kernel, cell.recurrent_kernel, cell.bias)
-    kernel, recurrent_kernel, bias = (ops.cast(weight, vectors.dtype) for weight in weights)
-    input_bias, recurrent_bias = ops.unstack(bias)
-    drives = ops.matmul(ops.reshape(ops.swapaxes(vectors, 0, 1), (-1, size)), kernel) + input_bias
-    state, states = ops.zeros((ops.shape(vectors)[0], gru.units), vectors.dtype), []
-    for word, drive in enumerate(ops.split(drives, words)):
-        keep, reset, new = ops.split(drive, 3, axis=1)
-        own_keep, own_reset, own_new = ops.split(
-            ops.matmul(state, recurrent_kernel) + recurrent_bias, 3, axis=1
-        )
-        new = ops.tanh(new + ops.sigmoid(reset + own_reset) * own_new)
-        state = new + ops.sigmoid(keep + own_keep) * (state - new)
-        if present is not None:
-            state *= ops.cast(present[:, word, None], state.dtype)
-        states.append(state)
-    return ops.stack(states, axis=1)
+        state, states = ops.zeros((ops.shape(word_ids)[0], gru.units), self.compute_dtype), []
+        for word, drive in enumerate(ops.split(drives, words)):
+            keep, reset, new = ops.split(drive, 3, axis=1)
+            own = ops.split(ops.matmul(state, recurrent_kernel) + recurrent_bias, 3, axis=1)
+            new = ops.tanh(new + ops.sigmoid(reset + own[1]) * own[2])
+            state = new + ops.sigmoid(keep + own[0]) * (state - new)
+            if present is not None:
+                state *= ops.cast(present[:, word, None], state.dtype)
+            states.append(state)
+        return ops.stack(states, axis=1)

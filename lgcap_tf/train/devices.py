@@ -67,7 +67,9 @@ class Devices:
 
     def largest(self, number: int) -> int:
         """The largest of the numbers that the workers give."""
-        return int(self._sum(np.where(np.arange(self.replicas) == self.own_replicas[0], int(number), 0)).max())
+        return int(
+            self._sum(np.where(np.arange(self.replicas) == self.own_replicas[0], int(number), 0)).max()
+        )
 
     def chiefs(self, array: np.ndarray) -> np.ndarray:
         """The chief's `array`. The other workers give any of the same shape."""
