@@ -229,6 +229,13 @@ def test_mixed_precision_learns_with_routing_and_the_model_in_float32(name, prec
     assert keras.config.dtype_policy().name == "float32"
 
 
+def test_muon_and_a_looping_gru_run_on_replicas(lgcap, tmp_path):
+    scenes = ("fit", "--dataset", "clevr", *SHORT, "layers=1")
+    assert lgcap(*scenes, "--out", tmp_path / "one")[0] == 0
+    Command(*scenes, "--replicas", 2, "--out", tmp_path / "two").finish()
+    assert all(distance(tmp_path / "two", tmp_path / "one") < 10 * TOLERANCE)  # Muon magnifies rounding
+
+
 def test_a_stopped_run_goes_on_with_other_devices(alone, lgcap, tmp_path):
     steady = ("decay_share=0", "validate_every=2", "pieces=4", "precision=mixed_float16")
     assert lgcap(*OBJECTS, *steady, "--out", tmp_path / "one")[0] == 0

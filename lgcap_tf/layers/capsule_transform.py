@@ -46,11 +46,9 @@ class CapsuleTransform(keras.Layer):
         if self.shared:
             gated = ops.unstack(_route(capsules, routing), axis=3)
         else:
-            maps, gates = (
-                ops.reshape(capsules, (-1, rows, columns, below * channels)),
-                ops.repeat(routing, channels, axis=1),
-            )
-            gated = [maps * gate for gate in ops.unstack(gates[:, None, None], axis=-1)]
+            maps = ops.reshape(capsules, (-1, rows, columns, below * channels))
+            gates = ops.repeat(routing, channels, axis=1)[:, None, None]
+            gated = [maps * gate for gate in ops.unstack(gates, axis=-1)]
         kernels = ops.unstack(ops.reshape(self.kernel, (taps, -1, above, width)), axis=2)
         summed = ops.stack(list(map(_convolve, gated, kernels)), axis=3)
         return summed + _route(capsules, routing) if self.skip else summed
@@ -84,13 +82,11 @@ class WordCapsuleTransform(keras.Layer):
         for shares, weight in zip(ops.unstack(routing, axis=2), ops.unstack(weights), strict=True):
             gates = by_channel * shares  # [c, b, n]
             kernel = ops.matmul(ops.sum(gates, axis=2, keepdims=True) if self.shared else gates, weight)
-            kernels.append(
-                ops.transpose(ops.reshape(kernel, (channels, images, -1, taps, width)), (1, 3, 0, 2, 4))
-            )
+            kernel = ops.reshape(kernel, (channels, images, -1, taps, width))
+            kernels.append(ops.transpose(kernel, (1, 3, 0, 2, 4)))  # [m, t, c, question, d]
+        kernel = ops.reshape(ops.concatenate(kernels, axis=-1), (images, taps * channels, -1))
         patches = ops.reshape(_patches(image, taps), (images, rows * columns, taps * channels))
-        summed = ops.matmul(
-            patches, ops.reshape(ops.concatenate(kernels, axis=-1), (images, taps * channels, -1))
-        )
+        summed = ops.matmul(patches, kernel)
         by_question = ops.swapaxes(ops.reshape(summed, (images, rows * columns, -1, above * width)), 1, 2)
         return ops.reshape(by_question, (-1, rows, columns, above, width))
 
@@ -104,9 +100,8 @@ def _convolve(maps: Tensor, kernel: Tensor) -> Tensor:
     """Convolve maps [b, y, x, c] with one kernel [t, c, d]."""
     taps, channels, width = kernel.shape
     if taps == 1:
-        return ops.reshape(
-            ops.matmul(ops.reshape(maps, (-1, channels)), kernel[0]), (-1, *maps.shape[1:3], width)
-        )
+        product = ops.matmul(ops.reshape(maps, (-1, channels)), kernel[0])
+        return ops.reshape(product, (-1, *maps.shape[1:3], width))
     return ops.conv(maps, ops.reshape(kernel, (round(taps**0.5), -1, channels, width)), padding="same")
 
 

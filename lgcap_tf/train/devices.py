@@ -50,11 +50,11 @@ class Devices:
         )
         self.own_replicas = [int(number) for number in self.strategy.experimental_local_results(numbers)]
         self.workers, self.is_chief = self.replicas // len(self.own_replicas), self.own_replicas[0] == 0
-        self.has_gpus = self.is_distributed and "GPU" in self.strategy.extended.worker_devices[0]
 
     def __str__(self) -> str:
-        count, kind = len(self.own_replicas), "GPU" if self.has_gpus else "logical CPU device"
-        local = f"{count} {kind}{'s' * (count > 1)}" if self.has_gpus or count > 1 else "the CPU"
+        on_gpus = self.is_distributed and "GPU" in self.strategy.extended.worker_devices[0]
+        count, kind = len(self.own_replicas), "GPU" if on_gpus else "logical CPU device"
+        local = f"{count} {kind}{'s' * (count > 1)}" if on_gpus or count > 1 else "the CPU"
         if self.workers > 1:
             return f"{local} of each of {self.workers} workers (MultiWorkerMirroredStrategy)"
         return f"{local} (MirroredStrategy)" if self.is_distributed else local

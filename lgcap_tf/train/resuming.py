@@ -52,14 +52,11 @@ def require_usable(run: RunFolder, dataset: str, recipe: Recipe, seed: int) -> R
         _require_empty(run.path)
         return None
     info = run.read_info()
-    if info.identity is None or (
-        run.model.exists() and not run.checkpoint.exists() and not run.is_finished()
-    ):
+    lost_its_checkpoint = run.model.exists() and not run.checkpoint.exists() and not run.is_finished()
+    if info.identity is None or lost_its_checkpoint:
         raise InputError(f"{run.path} has no checkpoint, and a run is never overwritten: {_ELSEWHERE}")
-    theirs, ours = (
-        {"--dataset": info.identity.dataset, "--seed": info.seed},
-        {"--dataset": dataset, "--seed": seed},
-    )
+    theirs = {"--dataset": info.identity.dataset, "--seed": info.seed}
+    ours = {"--dataset": dataset, "--seed": seed}
     if info.identity.dataset == dataset:
         theirs |= _fixed_settings(msgspec.yaml.decode(info.identity.recipe, type=RECIPE_TYPES[dataset]))
         ours |= _fixed_settings(recipe)

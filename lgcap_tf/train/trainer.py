@@ -63,7 +63,7 @@ class Trainer:
         self, backbone: keras.Model, settings: QuestionTraining | ClassifierTraining, devices: Devices
     ) -> None:
         self.backbone, self.settings, self.devices = backbone, settings, devices
-        self.xla = devices.has_gpus or devices.replicas > 1 if settings.xla == "auto" else settings.xla
+        self.xla = devices.is_distributed if settings.xla == "auto" else settings.xla
         own = [hand[replica] for hand in deal(settings, devices.replicas) for replica in devices.own_replicas]
         self.shares = [share.images for share in own]
         self._fractions = [tf.constant(share.fraction, tf.float32) for share in own]
