@@ -71,7 +71,9 @@ def run(args: argparse.Namespace) -> None:
     from lgcap_tf.ablation.report import write_report
     from lgcap_tf.ablation.tables import markdown
     from lgcap_tf.ablation.tuner import StudyTuner
+    from lgcap_tf.train.devices import choose_devices
 
+    choose_devices(args.strategy, args.replicas)  # now, since a study uses TensorFlow before its first run
     design = design_study(args)
     study = StudyFolder(args.out or Path(f"runs/{args.dataset}-{'search' if args.search else 'ablation'}"))
 
