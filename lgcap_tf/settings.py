@@ -23,6 +23,7 @@ class FigureSettings(Section, frozen=True):
     question_rounds: Size
     worn_share: Share
     seed: Annotated[int, Meta(ge=0)]
+    curve_repeats: Size = 1
 
 
 class SceneSettings(Section, frozen=True):
@@ -70,6 +71,8 @@ class ModelSettings(Section, frozen=True):
     head_width: Size
     head_hidden: Size
     outline_width: Size = 96
+    strip_width: Size = 32
+    grounded: bool = False
     shared_positions: bool = False
     looks: bool = False
     routing_floor: Share = 0

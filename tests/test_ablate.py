@@ -24,7 +24,7 @@ from lgcap_tf.ablation.study import Finished, Score
 from lgcap_tf.cli import build_parser, main
 from lgcap_tf.plots.ablation import plot_study
 from lgcap_tf.settings import RECIPE_TYPES, flat_settings
-from lgcap_tf.train.recipe_files import SHIPPED, load_recipe, load_search
+from lgcap_tf.train.recipe_files import load_recipe, load_search, shipped
 from lgcap_tf.train.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:keras_tuner.src.engine.oracle")
@@ -238,8 +238,9 @@ def test_variants_go_seed_by_seed_at_equal_steps():
     assert "generated figureqa" in planned.title
 
 
-@pytest.mark.parametrize("dataset", RECIPE_TYPES)
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize(
+    ("dataset", "name"), [(data, name) for data in RECIPE_TYPES for name in shipped(data)]
+)
 def test_every_shipped_recipe_has_a_space_that_more_trials_only_extend(dataset, name):
     def resolve(changes):
         return flat_settings(load_recipe(dataset, name, [f"{key}={value}" for key, value in changes.items()]))

@@ -71,6 +71,7 @@ def test_signature(graph):
     assert specs(signature.outputs) == dict.fromkeys(["answer", "unknown_words", "error"], text) | {
         "probabilities": (tf.float32, [None, 2]),
         "labels": (tf.string, [None, 2]),
+        "grounded": (tf.bool, [None]),
     }
 
 

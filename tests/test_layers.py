@@ -45,6 +45,7 @@ CASES = {
     layers.MeanField: ({"iterations": 2, "in_turn": False}, [values(4, 3), values(4, 4)]),
     layers.OutlineEncoder: ({"width": 4, "comparisons": 1}, [values(3, 2, 8, 5), values(3, 8, 9)]),
     layers.PartAttention: ({"width": 3, "key_width": 4}, [values(6, 5), values(7)]),
+    layers.Presence: ({}, [values(6, 3), values(6, 4), values(5, 7), values(5, 3), values(5)]),
     layers.PrimaryCapsules: (
         {"channels": (2,), "strides": (1, 2), "types": 2, "width": 3, "kernel_size": 3, "normalize": True},
         [255 * values(8, 8, 3)],

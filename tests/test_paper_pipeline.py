@@ -67,12 +67,12 @@ def server(root, trained):
 
 
 def test_the_served_answer_is_pythons(trained, server, image, stanza_dir, lgcap):
-    _, (text, probability, unknown_words) = trained.answer([image], QUESTIONS)
+    _, (text, probability, unknown_words, _) = trained.answer([image], QUESTIONS)
     assert "xanadu" in unknown_words
     options = ["--address", server.address, "--stanza-dir", stanza_dir, "--json"]
     status, out, _ = lgcap("client", image, QUESTIONS[1], *options)
     assert status == 0
-    assert list(json.loads(out).values()) == [text, pytest.approx(probability, abs=1e-5), unknown_words]
+    assert list(json.loads(out).values()) == [text, pytest.approx(probability, abs=1e-5), unknown_words, None]
 
     with Client(server.address, stanza_dir=stanza_dir) as client, pytest.raises(InputError, match="47 words"):
         client.answer([image], ["red " * 47])

@@ -2,7 +2,7 @@ import pytest
 
 from lgcap_tf.errors import InputError
 from lgcap_tf.settings import RECIPE_TYPES
-from lgcap_tf.train.recipe_files import SHIPPED, load_recipe, recipe_text
+from lgcap_tf.train.recipe_files import load_recipe, recipe_text, shipped
 
 
 def test_the_paper_recipe_has_section_4_2s_sizes():
@@ -20,8 +20,9 @@ def test_the_paper_recipe_has_section_4_2s_sizes():
     assert (training.learning_rate, training.l2) == (1e-4, 1e-5)
 
 
-@pytest.mark.parametrize("dataset", RECIPE_TYPES)
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize(
+    ("dataset", "name"), [(data, name) for data in RECIPE_TYPES for name in shipped(data)]
+)
 def test_every_shipped_recipe_reads_back_the_same(dataset, name, tmp_path):
     (tmp_path / "recipe.yaml").write_text(recipe_text(load_recipe(dataset, name)))
     assert load_recipe(dataset, str(tmp_path / "recipe.yaml")) == load_recipe(dataset, name)

@@ -64,7 +64,7 @@ def status_of(call, *arguments):
 
 
 def assert_same(answers, expected):
-    assert [(a.text, a.unknown_words) for a in answers] == [(a.text, a.unknown_words) for a in expected]
+    assert [a._replace(probability=0) for a in answers] == [a._replace(probability=0) for a in expected]
     assert [a.probability for a in answers] == pytest.approx([a.probability for a in expected], abs=1e-4)
 
 
@@ -173,7 +173,12 @@ class TestEitherServer:
         (path := tmp_path / "chart.png").write_bytes(charts[0])
         ask = ("client", path, "Is Octarine the maximum?", "--address", address)
         status, out, _ = lgcap(*ask, "--json")
-        assert status == 0 and json.loads(out).keys() == {"answer", "probability", "unknown_words"}
+        assert status == 0 and json.loads(out).keys() == {
+            "answer",
+            "probability",
+            "unknown_words",
+            "grounded",
+        }
         assert "never seen: octarine" in lgcap(*ask)[1]
         status, out, error = lgcap(*ask, "--model-version", 99)
         assert (status, out) == (2, "") and "NOT_FOUND" in error

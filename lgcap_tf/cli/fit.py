@@ -30,7 +30,9 @@ _MOST_REPLICAS = 64
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dataset", required=True, choices=options.DATASETS)
     options.add_data(parser, without_data_dir="generate the data")
-    parser.add_argument("--recipe", default="fast", help="fast (the default), paper, tiny or a YAML file")
+    parser.add_argument(
+        "--recipe", default="fast", help="fast (the default), paper, tiny, figureqa's best, or a YAML file"
+    )
     parser.add_argument(
         "--set",
         nargs="+",

@@ -65,13 +65,15 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def print_answer(answer: "Answer", as_json: bool) -> None:
-    text, probability, unknown_words = answer
     if as_json:
-        print(json.dumps({"answer": text, "probability": probability, "unknown_words": unknown_words}))
+        fields = answer._asdict()
+        print(json.dumps({"answer": fields.pop("text"), **fields}))
         return
-    print(f"{text} ({probability:.1%})")
-    if unknown_words:
-        print(f"Words that the model has never seen: {' '.join(unknown_words)}")
+    print(f"{answer.text} ({answer.probability:.1%})")
+    if answer.unknown_words:
+        print(f"Words that the model has never seen: {' '.join(answer.unknown_words)}")
+    elif answer.grounded is False:
+        print("This is a guess: the question names something that the model cannot find in the image.")
 
 
 def print_score(scores: dict[str, Any]) -> None:

@@ -142,8 +142,9 @@ class Client:
                 note_other_models(outputs["stanza_models"].string_val[0].decode(), self._stanza.fingerprint())
             replies = (outputs[name].string_val for name in ("answer", "unknown_words"))
             best = tf.make_ndarray(outputs["probabilities"]).max(axis=1)
-            for row, probability, text, unknown in zip(rows, best, *replies, strict=True):
-                answers[row] = Answer(text.decode(), float(probability), unknown.decode().split())
+            flags = outputs["grounded"].bool_val if "grounded" in outputs else [None] * len(rows)
+            for row, probability, grounded, text, unknown in zip(rows, best, flags, *replies, strict=True):
+                answers[row] = Answer(text.decode(), float(probability), unknown.decode().split(), grounded)
         return [answers[row] for row in range(len(texts))]
 
     def _requests(

@@ -38,4 +38,5 @@ def write_tensor(tensor: TensorProto, values: np.ndarray) -> None:
     dtype = tf.as_dtype(values.dtype)
     tensor.dtype = dtype.as_datatype_enum
     tensor.tensor_shape.CopyFrom(tf.TensorShape(values.shape).as_proto())
-    {tf.string: tensor.string_val, tf.float32: tensor.float_val}[dtype].extend(values.ravel().tolist())
+    fields = {tf.string: tensor.string_val, tf.float32: tensor.float_val, tf.bool: tensor.bool_val}
+    fields[dtype].extend(values.ravel().tolist())

@@ -24,6 +24,7 @@ from lgcap_tf.layers.head import AnswerHead
 from lgcap_tf.layers.looking import CellEncoder, Look, WordReader
 from lgcap_tf.layers.outline_encoder import OutlineEncoder, PeerComparison
 from lgcap_tf.layers.part_attention import PartAttention
+from lgcap_tf.layers.presence import Presence
 from lgcap_tf.layers.primary_capsules import PrimaryCapsules
 from lgcap_tf.layers.word_encoder import WordEncoder
 
@@ -45,6 +46,7 @@ __all__ = [
     "OutlineEncoder",
     "PartAttention",
     "PeerComparison",
+    "Presence",
     "PrimaryCapsules",
     "UnaryPotentials",
     "WordCapsuleTransform",

@@ -12,6 +12,7 @@ from lgcap_tf.layers.common import Linear, Tensor, dtype_policy, serializable
 from lgcap_tf.layers.crf_routing import propagate_field, uniform_routing
 from lgcap_tf.layers.fusion import max_pool_word_capsules
 from lgcap_tf.layers.looking import with_coordinates
+from lgcap_tf.layers.word_encoder import UNKNOWN
 from lgcap_tf.settings import ModelSettings
 
 INPUT_DTYPES = {"image": "int32", "word_ids": "int32", "occupied": "bool", "groups": "int32"}
@@ -38,7 +39,8 @@ class LGCapsule(keras.Model):
     Outputs, by name:
         logits [b, answers]
         routing, capsules and fields: lists of each layer's r [b, i, j], x [b, y, x, j, d] and C [b, j, n]
-        keys [m, s, c], queries [b, n, c] and attention [b, n, s], with the `colour` stem
+        with the `colour` stem: keys and values [m, s, c], words and queries [b, n, c], attention [b, n, s]
+        grounded [b], if it has a `presence` layer: whether all that the question names is in its image
     """
 
     def __init__(
@@ -48,6 +50,8 @@ class LGCapsule(keras.Model):
         self.stem_name, self.vocabulary_size, self.answers = stem, vocabulary_size, answers
         self.sizes = sizes = msgspec.convert(dict(settings), ModelSettings)
         self._make_layers(sizes)
+        with dtype_policy("float32"):
+            self.presence = layers.Presence() if sizes.grounded and stem == "colour" else None
 
     def _make_layers(self, sizes: ModelSettings) -> None:
         stem, vocabulary_size = self.stem_name, self.vocabulary_size
@@ -65,7 +69,7 @@ class LGCapsule(keras.Model):
         else:
             with dtype_policy("float32"):  # half precision would blur a shade or a pixel
                 self.stem = layers.ColourStem(sizes.fusion_width)
-                self.outline_encoder = layers.OutlineEncoder(sizes.outline_width)
+                self.outline_encoder = layers.OutlineEncoder(sizes.outline_width, sizes.strip_width)
             self.project_outlines, self.outlines_norm = (
                 Linear(sizes.fusion_width, bias=False),
                 BatchNormalization(),
@@ -161,5 +165,15 @@ class LGCapsule(keras.Model):
         values = self.outlines_norm(self.project_outlines(outlines), training=training)  # [m, s, c]
         own_keys, own_values = (ops.take(cells, inputs["image"], axis=0) for cells in (keys, values))
         capsules, attention, queries = self.fusion(own_keys, own_values, words)
-        intermediates = {"keys": keys, "queries": queries, "attention": attention}
+        intermediates = {
+            "keys": keys,
+            "values": values,
+            "words": words,
+            "queries": queries,
+            "attention": attention,
+        }
+        if self.presence:
+            log_odds = self.presence(own_keys, own_values, words, queries, inputs["occupied"])[:, 0]
+            # An unknown word may be the name of anything.
+            intermediates["grounded"] = (log_odds > 0) & ops.all(inputs["word_ids"] != UNKNOWN, axis=1)
         return WordCapsules((capsules[:, None, None],), capsules, intermediates)

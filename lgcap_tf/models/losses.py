@@ -6,9 +6,12 @@ import keras
 from keras import ops
 
 from lgcap_tf.layers.common import Tensor, ink
+from lgcap_tf.layers.presence import match_in_groups
 
 # Under a hard maximum, words lock on to the axes' black and the text's grey, and other cells get no gradient.
 _SOFTNESS = 3.0
+# Some rivals do show what is named. With less weight than the own image, they cannot outvote it.
+_RIVALS_WEIGHT = 0.5
 
 
 def answer_loss(logits: Tensor, answers: Tensor) -> Tensor:
@@ -23,15 +26,18 @@ def grounding_loss(
     This ties names to colours without any annotation. From answers alone, that takes one bit a question.
     With `rivals`, it picks among so many neighbouring images, which all have equally many questions.
     """
-    (cells, channels), words = keys.shape[1:], queries.shape[1]
     rivals = rivals or keys.shape[0]
-    grouped_keys = ops.reshape(keys, (-1, rivals * cells, channels))
-    grouped_queries = ops.reshape(queries, (ops.shape(grouped_keys)[0], -1, channels))
-    matches = ops.einsum("gwc,gsc->gws", grouped_queries, grouped_keys)
-    matches = ops.reshape(matches, (-1, words, rivals, cells))
-    best = _SOFTNESS * ops.logsumexp(matches / _SOFTNESS, axis=3)
+    best = _SOFTNESS * ops.logsumexp(match_in_groups(keys, queries, rivals) / _SOFTNESS, axis=3)
     scores = ops.sum(best * ops.cast(occupied, best.dtype)[..., None], axis=1) / 2
     return answer_loss(scores, image % rivals)
+
+
+def presence_loss(log_odds: Tensor, image: Tensor) -> Tensor:
+    """Of `Presence`'s [b, rivals]: a question is grounded in its own image, and taken not to be in others."""
+    rivals = log_odds.shape[1]
+    own = ops.one_hot(image % rivals, rivals, dtype=log_odds.dtype)
+    weights = own + (1 - own) * _RIVALS_WEIGHT / max(rivals - 1, 1)
+    return ops.mean(ops.sum(weights * ops.softplus((1 - 2 * own) * log_odds), axis=1))
 
 
 def margin_loss(lengths: Tensor, classes: Tensor) -> Tensor:

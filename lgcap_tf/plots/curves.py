@@ -14,6 +14,7 @@ def plot_curves(metrics: dict[str, Any], path: Path) -> None:
     curves = (
         (losses, "answer_loss", "answers", ""),
         (losses, "grounding_loss", "grounding", ""),
+        (losses, "presence_loss", "presence", ""),
         (losses, "margin_loss", "margin", ""),
         (losses, "reconstruction_loss", "reconstruction", ""),
         (accuracies, "accuracy", "training", ""),

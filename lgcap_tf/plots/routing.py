@@ -79,7 +79,8 @@ def _draw_question(axes: Axes, explanation: "Explanation") -> None:
     axes.imshow(explanation.picture, extent=(0, explanation.aspect, 0, 1))
     axes.set(xticks=[], yticks=[])
     axes.set_title(textwrap.fill(textwrap.shorten(explanation.question, 200), 40), parse_math=False)
-    axes.set_xlabel(f"{answer.text} ({answer.probability:.1%})", fontsize=14, weight="bold", parse_math=False)
+    caption = f"{answer.text} ({answer.probability:.1%})" + ", not grounded" * (answer.grounded is False)
+    axes.set_xlabel(caption, fontsize=14, weight="bold", parse_math=False)
 
 
 def _draw_tree(axes: Axes, explanation: "Explanation", places: np.ndarray) -> None:

@@ -18,6 +18,7 @@ from lgcap_tf.tasks.slices import map_slices
 from lgcap_tf.tasks.task import BATCH_SIZE, Answer, Task
 
 _MAPS_AT_ONCE = 32  # where capsules are maps, each question has megabytes of them and of its own kernels
+_GUESS_WEIGHT = 0.1  # the rest of an ungrounded answer's probability is spread evenly
 
 
 class Prepared(NamedTuple):
@@ -98,7 +99,14 @@ class QuestionAnswerer(Task):
 
     def _respond(self, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs, tree, errors = self.prepare(*columns)
-        return self._reply(self._logits(inputs), self.preprocessor.unknown_words(tree.words), errors)
+        unknown_words = self.preprocessor.unknown_words(tree.words)
+        if not self.backbone.presence:
+            return self._reply(self._logits(inputs), unknown_words, errors)
+        outputs = self.backbone(inputs)
+        logits, grounded = outputs["logits"], outputs["grounded"] & (errors == "")
+        doubted = tf.math.log(_GUESS_WEIGHT * tf.nn.softmax(logits) + (1 - _GUESS_WEIGHT) / len(self.labels))
+        reply = self._reply(tf.where(grounded[:, None], logits, doubted), unknown_words, errors)
+        return reply | {"grounded": grounded}
 
     def _logits(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         if self.batch_size >= BATCH_SIZE:
@@ -116,8 +124,8 @@ class QuestionAnswerer(Task):
     def answer(self, images: Sequence[ImageLike], questions: Sequence[str]) -> list[Answer]:
         """Answers each question about its image, or all of them about the only image."""
         return [
-            Answer(self.labels[row.argmax()], float(row.max()), unknown.decode().split())
-            for row, unknown in zip(*self._run(images, questions, BATCH_SIZE), strict=True)
+            Answer(self.labels[row.argmax()], float(row.max()), unknown.decode().split(), grounded)
+            for row, unknown, grounded in zip(*self._run(images, questions, BATCH_SIZE), strict=True)
         ]
 
     def explain(self, image: ImageLike, question: str) -> Explanation:
@@ -135,12 +143,10 @@ class QuestionAnswerer(Task):
     def _probabilities(self, x: Mapping[str, Any], batch_size: int) -> np.ndarray:
         return self._run(x["image_bytes"], x["question"], batch_size)[0]
 
-    def _run(self, images: Any, questions: Any, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
+    def _run(self, images: Any, questions: Any, batch_size: int) -> tuple[np.ndarray, ...]:
         images, texts = pair_up(images, questions)
-        probabilities, unknown = (
-            np.zeros((len(texts), len(self.labels)), np.float32),
-            np.empty(len(texts), object),
-        )
+        probabilities = np.zeros((len(texts), len(self.labels)), np.float32)
+        unknown, grounded = np.full((2, len(texts)), None)
         columns = [texts, *self.preprocessor.given_trees(texts)]
         for files, image, rows in batch_by_image(images, batch_size):
             theirs = ([column[row] for row in rows] for column in columns)
@@ -148,4 +154,6 @@ class QuestionAnswerer(Task):
             raise_refusals(images, rows, outputs["error"].numpy())
             probabilities[rows] = outputs["probabilities"].numpy()
             unknown[rows] = outputs["unknown_words"].numpy()
-        return probabilities, unknown
+            if "grounded" in outputs:
+                grounded[rows] = outputs["grounded"].numpy().tolist()
+        return probabilities, unknown, grounded

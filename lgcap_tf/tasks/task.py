@@ -20,6 +20,7 @@ class Answer(NamedTuple):
     text: str
     probability: float
     unknown_words: list[str]
+    grounded: bool | None = None  # whether all that the question names is in the image, if the model can tell
 
 
 class Task(keras.Model):

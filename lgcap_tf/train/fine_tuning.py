@@ -14,7 +14,7 @@ from lgcap_tf.errors import InputError
 from lgcap_tf.settings import Recipe, flat_settings
 from lgcap_tf.tasks import QuestionAnswerer
 from lgcap_tf.train.blueprints import answers_in
-from lgcap_tf.train.recipe_files import SHIPPED, load_recipe
+from lgcap_tf.train.recipe_files import load_recipe, shipped
 
 _GENTLER = 0.5  # a shipped recipe's learning rate is meant for random weights
 
@@ -30,6 +30,7 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
     """Recipe `name` with the settings that shaped `start`, which `changes` may not contradict."""
     image, language = start.preprocessor.image, start.preprocessor.language
     fixed = flat_settings({"image": image, "language": language, "model": start.backbone.sizes})
+    del fixed["model.grounded"]  # it rests on the new data's questions naming what they ask about
     defaults: dict[str, Any] = {"training.short_share": 0}  # or it would forget the long questions
     if not start.backbone.sizes.looks:
         defaults["training.length_bands"] = []
@@ -37,7 +38,7 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
             defaults["training.grounding"] = 0
     if image.stem != "resnet":
         defaults["training.feature_dropout"] = 0
-    if name in SHIPPED:
+    if name in shipped(dataset):
         defaults["training.learning_rate"] = _GENTLER * load_recipe(dataset, name).training.learning_rate
     inherited = [
         f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (fixed | defaults).items()
@@ -52,27 +53,33 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
 
 
 class FineTuningBlueprint:
-    def __init__(self, start: QuestionAnswerer, stanza_dir: Path | None) -> None:
+    def __init__(self, start: QuestionAnswerer, grounded: bool, stanza_dir: Path | None) -> None:
+        self.grounded = grounded
         self.start, self.preprocessor, self.parts_text = start, start.preprocessor, None
         if stanza_dir:
             self.preprocessor.stanza_dir = stanza_dir
 
     def build(self, training: Store, provenance: dict[str, Any]) -> QuestionAnswerer:
-        return extended(self.start, training.vocabulary(), answers_in(training), provenance)
+        return extended(self.start, training.vocabulary(), answers_in(training), provenance, self.grounded)
 
 
 def extended(
-    start: QuestionAnswerer, words: Sequence[str], answers: Sequence[str], provenance: dict[str, Any]
+    start: QuestionAnswerer,
+    words: Sequence[str],
+    answers: Sequence[str],
+    provenance: dict[str, Any],
+    grounded: bool = False,
 ) -> QuestionAnswerer:
     """New words and answers follow the old ones, which keep their places and so their weights."""
     model = QuestionAnswerer(
         start.preprocessor.with_vocabulary(_appended(start.preprocessor.vocabulary.words, words)),
-        msgspec.to_builtins(start.backbone.sizes),
+        msgspec.to_builtins(start.backbone.sizes) | {"grounded": grounded},
         _appended(start.labels, answers),
         provenance,
     )
     embedding = model.backbone.word_encoder.embedding.embeddings
-    for new, old in zip(model.backbone.weights, start.backbone.weights, strict=True):
+    # Only the last weights, those of the presence layer, may be missing from either.
+    for new, old in zip(model.backbone.weights, start.backbone.weights, strict=False):
         values = old.numpy()
         if new is embedding:
             values = np.concatenate([values, new.numpy()[len(values) :]])

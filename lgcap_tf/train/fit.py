@@ -137,11 +137,11 @@ def _starting_point(job: Job, model: Task) -> Iterator[str | bytes]:
 
 
 def _blueprint(job: Job, training: Split) -> Blueprint:
+    if not isinstance(job.recipe, QuestionRecipe):
+        return ClassifierBlueprint(job.recipe, training, job.parts_file, job.wordnet_dir, job.seed)
     if job.start is not None:
-        return FineTuningBlueprint(job.start, job.stanza_dir)
-    if isinstance(job.recipe, QuestionRecipe):
-        return QuestionBlueprint(job.recipe, job.stanza_dir)
-    return ClassifierBlueprint(job.recipe, training, job.parts_file, job.wordnet_dir, job.seed)
+        return FineTuningBlueprint(job.start, job.recipe.model.grounded, job.stanza_dir)
+    return QuestionBlueprint(job.recipe, job.stanza_dir)
 
 
 def _prepare(job: Job, sections: dict[str, Any]) -> tuple[Blueprint, list[Store]]:

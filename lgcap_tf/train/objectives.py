@@ -7,7 +7,14 @@ from keras import ops
 
 from lgcap_tf.data.batches import Batch
 from lgcap_tf.layers.common import Tensor
-from lgcap_tf.models.losses import answer_loss, grounding_loss, l2_penalty, margin_loss, reconstruction_loss
+from lgcap_tf.models.losses import (
+    answer_loss,
+    grounding_loss,
+    l2_penalty,
+    margin_loss,
+    presence_loss,
+    reconstruction_loss,
+)
 from lgcap_tf.settings import ClassifierTraining, QuestionTraining
 
 
@@ -17,7 +24,7 @@ def objective(
     """The total, and what is reported: each loss, already weighted, and the accuracy."""
     outputs = keras.tree.map_structure(_in_full, backbone(batch.inputs, training=True))
     losses = (
-        _question_losses(batch, outputs, settings)
+        _question_losses(batch, outputs, settings, backbone)
         if isinstance(settings, QuestionTraining)
         else _class_losses(batch, outputs, settings, backbone)
     )
@@ -31,13 +38,18 @@ def _in_full(tensor: Tensor) -> Tensor:
     return ops.cast(tensor, "float32")
 
 
-def _question_losses(batch: Batch, outputs: dict[str, Any], settings: QuestionTraining) -> dict[str, Tensor]:
-    losses = {"answer_loss": answer_loss(outputs["logits"], batch.labels)}
+def _question_losses(
+    batch: Batch, outputs: dict[str, Any], settings: QuestionTraining, backbone: keras.Model
+) -> dict[str, Tensor]:
+    inputs, losses = batch.inputs, {"answer_loss": answer_loss(outputs["logits"], batch.labels)}
     if settings.grounding:
-        inputs = batch.inputs
         losses["grounding_loss"] = settings.grounding * grounding_loss(
             outputs["keys"], outputs["queries"], inputs["occupied"], inputs["image"], settings.group_size
         )
+    if backbone.presence:
+        seen = (outputs[name] for name in ("keys", "values", "words", "queries"))
+        log_odds = backbone.presence(*seen, inputs["occupied"], rivals=settings.group_size)
+        losses["presence_loss"] = presence_loss(log_odds, inputs["image"])
     return losses
 
 

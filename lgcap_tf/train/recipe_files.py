@@ -11,7 +11,6 @@ import yaml
 from lgcap_tf.errors import InputError
 from lgcap_tf.settings import RECIPE_TYPES, Recipe
 
-SHIPPED = ("fast", "paper", "tiny")
 _FOLDER = Path(__file__).parent / "recipes"
 
 Sections = dict[str, dict[str, Any]]
@@ -26,6 +25,10 @@ class _StrictLoader(yaml.SafeLoader):
             if key.value in keys[:place]:
                 raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
         return super().construct_mapping(node, deep)
+
+
+def shipped(dataset: str) -> list[str]:
+    return sorted(path.stem for path in (_FOLDER / dataset).glob("*.yaml"))
 
 
 def load_recipe(dataset: str, name: str, changes: Sequence[str] = ()) -> Recipe:
@@ -62,20 +65,22 @@ def recipe_text(recipe: Recipe) -> str:
 
 
 def _read(dataset: str, name: str) -> Sections:
-    path = _FOLDER / dataset / f"{name}.yaml" if name in SHIPPED else Path(name)
+    names = shipped(dataset)
+    path = _FOLDER / dataset / f"{name}.yaml" if name in names else Path(name)
     if not path.is_file():
-        raise InputError(f"the recipe {name} is neither a file nor one of {', '.join(SHIPPED)}")
+        raise InputError(f"the recipe {name} is neither a file nor one of {', '.join(names)}")
     content = _parse(path.read_bytes(), name)
     if not isinstance(content, dict):
         raise InputError(f"{name}: expected sections such as `model:` and `training:`")
-    if name in SHIPPED and "base" not in content:
+    if name in names and "base" not in content:
         return content
     # A base can be another data set's, as in shapenet/fast.
     owner, _, base = str(content.pop("base", None) or "fast").rpartition("/")
-    if base not in SHIPPED or RECIPE_TYPES.get(owner or dataset) is not RECIPE_TYPES[dataset]:
-        raise InputError(f"{name}: base must be one of {', '.join(SHIPPED)}")
+    owner = owner or dataset
+    if RECIPE_TYPES.get(owner) is not RECIPE_TYPES[dataset] or base not in shipped(owner):
+        raise InputError(f"{name}: base must be one of {', '.join(names)}")
 
-    sections = _read(owner or dataset, base)
+    sections = _read(owner, base)
     if "search" in content:
         sections["search"] = content.pop("search")
     entries: list[tuple[str, Any]] = []

@@ -32,15 +32,17 @@ class GeneratedSplit:
     seed: int
     rounds: int = 1  # yes-and-no pairs of each question type a figure; the official data has one
     worn_share: float = 0.0  # of figures that are rescaled or compressed
+    curve_repeats: int = 1  # lines and dots come this many times as often as each other kind
 
     def figures(self) -> Iterator[tuple[Figure, list[Fact]]]:
         # The name is part of the seed, so no two splits share a figure.
         rng = np.random.default_rng([self.seed, zlib.crc32(self.name.encode())])
         questioner = Questioner(int(rng.integers(2**63)), self.rounds)
+        kinds = KINDS + CURVE_KINDS * (self.curve_repeats - 1)
         for index in range(self.count):
             facts: list[Fact] = []
             while not facts:
-                figure = sample_figure(rng, KINDS[index % len(KINDS)], SCHEMES[self.name])
+                figure = sample_figure(rng, kinds[index % len(kinds)], SCHEMES[self.name])
                 facts = list(questioner.ask(figure))
             yield figure, facts
 
@@ -112,7 +114,12 @@ class GeneratedSplit:
 
 def generated_splits(settings: FigureSettings) -> dict[str, Split]:
     training = GeneratedSplit(
-        "train1", settings.train_figures, settings.seed, settings.question_rounds, settings.worn_share
+        "train1",
+        settings.train_figures,
+        settings.seed,
+        settings.question_rounds,
+        settings.worn_share,
+        settings.curve_repeats,
     )
     others = (GeneratedSplit(name, settings.validation_figures, settings.seed) for name in list(SCHEMES)[1:])
     return {split.name: split.as_split() for split in (training, *others)}

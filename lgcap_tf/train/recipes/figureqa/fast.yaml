@@ -18,6 +18,7 @@ model:
   gru_units: 48
   fusion_width: 64
   outline_width: 96
+  grounded: true
   layers: 3
   capsules: 4
   capsule_width: 48
