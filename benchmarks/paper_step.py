@@ -1,23 +1,21 @@
-"""A training step at the paper's CLEVR size, beside a literal Keras version of the paper.
+"""A training step at the paper's size, beside a literal Keras version of the paper.
 
-Usage: python benchmarks/paper_step.py [--images N] [--questions N] [--xla]
+Usage: python benchmarks/paper_step.py [--dataset clevr|figureqa] [--images N] [--questions N] [--xla]
 
 The literal version takes one image a question, and builds every word capsule and every vote. It shares our
 weights and our routing, and must give the same logits. The inputs are random, with no padding.
 """
 
 import argparse
-import statistics
-import time
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import keras
-import msgspec
 import numpy as np
-import tensorflow as tf
 from keras import ops
+from random_training import random_questions
+from timing import in_turns
 
-from lgcap_tf.data.batches import Batch
 from lgcap_tf.layers.crf_routing import propagate_field
 from lgcap_tf.layers.looking import with_coordinates
 from lgcap_tf.models.lg_capsule import LGCapsule
@@ -26,7 +24,13 @@ from lgcap_tf.train.devices import Devices
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.trainer import Trainer
 
-_VOCABULARY, _ANSWERS, _TURNS = 90, 28, 7
+_TURNS = 7
+
+
+class Comparison(NamedTuple):
+    literal: float  # seconds a step
+    ours: float
+    difference: float  # the largest, between their logits
 
 
 class Literal(keras.Model):
@@ -36,8 +40,12 @@ class Literal(keras.Model):
 
     def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
         ours = self.ours
-        maps = ops.cast(ops.take(inputs["features"], inputs["image"], axis=0), "float32")
-        image, words = ours.fusion(ours.stem(with_coordinates(maps)), ours.word_encoder(inputs["word_ids"]))
+        if ours.stem_name == "cnn":
+            maps = ours.stem(ops.take(inputs["pixels"], inputs["image"], axis=0), training=training)
+        else:
+            features = ops.cast(ops.take(inputs["features"], inputs["image"], axis=0), "float32")
+            maps = ours.stem(with_coordinates(features))
+        image, words = ours.fusion(maps, ours.word_encoder(inputs["word_ids"]))
         below = [image * word[:, None, None] for word in ops.unstack(words, axis=1)]
         occupied = ops.cast(inputs["occupied"], "float32")
         field = occupied[..., None] * ops.eye(len(below))
@@ -62,45 +70,31 @@ def _vote(capsule: Any, kernel: Any) -> Any:
     return ops.reshape(votes, (-1, *capsule.shape[1:3], above, width))
 
 
-def random_batch(recipe: QuestionRecipe, images: int, questions: int) -> Batch:
-    rng, shape = np.random.default_rng(0), (images * questions, recipe.language.max_words)
-    inputs = {
-        "features": rng.random((images, 14, 14, 1024)).astype("float16"),
-        "image": np.repeat(np.arange(images, dtype="int32"), questions),
-        "word_ids": rng.integers(2, _VOCABULARY, shape, "int32"),
-        "occupied": np.ones(shape, bool),
-        "groups": rng.integers(-1, 9, (shape[0], recipe.model.layers, shape[1]), "int32"),
-    }
-    return tf.nest.map_structure(tf.constant, Batch(inputs, rng.integers(0, _ANSWERS, shape[0], "int32")))
+def compare(dataset: str, images: int, questions: int, xla: bool = False) -> Comparison:
+    sizes = [f"images_per_batch={images}", f"questions_per_image={questions}"]
+    recipe = load_recipe(dataset, "paper", [*sizes, f"xla={xla}"])
+    assert isinstance(recipe, QuestionRecipe)
+    keras.utils.set_random_seed(0)
+    ours, batch = random_questions(recipe)
+    networks = (Literal(ours), ours)
+
+    theirs, mine = (network(batch.inputs, training=True)["logits"] for network in networks)
+    np.testing.assert_allclose(mine, theirs, atol=1e-3 * np.abs(theirs).max())
+
+    steps = [partial(Trainer(network, recipe.training, Devices()).step, [batch]) for network in networks]
+    literal, folded = in_turns(dict(enumerate(steps)), _TURNS).values()
+    return Comparison(literal, folded, np.abs(mine - theirs).max())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", choices=("clevr", "figureqa"), default="clevr")
     parser.add_argument("--images", type=int, default=8)
     parser.add_argument("--questions", type=int, default=8, help="about each image")
     parser.add_argument("--xla", action="store_true", help="compile both")
-    args = parser.parse_args()
-    recipe = load_recipe("clevr", "paper", [f"xla={args.xla}"])
-    assert isinstance(recipe, QuestionRecipe)
-    keras.utils.set_random_seed(0)
-    batch = random_batch(recipe, args.images, args.questions)
-    ours = LGCapsule("resnet", msgspec.to_builtins(recipe.model), _VOCABULARY, _ANSWERS)
-    ours.build({name: tuple(tensor.shape) for name, tensor in batch.inputs.items()})
-    networks: dict[str, keras.Model] = {"literal": Literal(ours), "ours": ours}
-
-    theirs, mine = (network(batch.inputs, training=True)["logits"] for network in networks.values())
-    np.testing.assert_allclose(mine, theirs, atol=1e-3 * np.abs(theirs).max())
-    print(f"The logits differ by {np.abs(mine - theirs).max():.1e} at most")
-
-    trainers = {name: Trainer(network, recipe.training, Devices()) for name, network in networks.items()}
-    seconds: dict[str, list[float]] = {name: [] for name in trainers}
-    for _ in range(1 + _TURNS):
-        for name, trainer in trainers.items():
-            start = time.perf_counter()
-            trainer.step([batch])
-            seconds[name].append(time.perf_counter() - start)
-    literal, folded = (statistics.median(times[1:]) for times in seconds.values())  # the first turn traces
-    print(f"{folded:.2f} s a step, against {literal:.2f} s: {literal / folded:.1f} times as fast")
+    literal, ours, difference = compare(**vars(parser.parse_args()))
+    print(f"The logits differ by {difference:.1e} at most")
+    print(f"{ours:.2f} s a step, against {literal:.2f} s: {literal / ours:.1f} times as fast")
 
 
 if __name__ == "__main__":

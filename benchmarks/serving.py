@@ -6,37 +6,20 @@ Usage: python benchmarks/serving.py MODEL
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from serving_setup import generate, local_server
+from serving_setup import Ask, generate, local_server, through_saved_model
 
 import lgcap_tf
 from lgcap_tf.deploy.client import Client
 from lgcap_tf.deploy.export import export
-from lgcap_tf.deploy.protocol import SIGNATURE
 
-Ask = Callable[[list[bytes], list[str]], object]
 Batch = tuple[list[bytes], list[str]]
 
 BATCH = 64
 CLIENTS = 16
-
-
-def through_saved_model(path: Path) -> Ask:
-    import tensorflow as tf
-
-    loaded = tf.saved_model.load(str(path))
-
-    def ask(charts: list[bytes], questions: list[str]) -> object:
-        outputs = loaded.signatures[SIGNATURE](
-            image_bytes=tf.constant(charts), question=tf.constant(questions)
-        )
-        return {name: value.numpy() for name, value in outputs.items()}
-
-    return ask
 
 
 def seconds(routes: dict[str, Ask], batches: list[Batch]) -> dict[str, np.ndarray]:
