@@ -35,7 +35,7 @@ PRESET_RECIPE = "best"
 RECIPES = [
     (name, recipe) for name in ("figureqa", "clevr", "vqa", "shapenet") for recipe in ("fast", "paper")
 ]
-FIGURES, OBJECTS, RUN_STEPS = 1000, 20, 200
+FIGURES, SCENES, OBJECTS, RUN_STEPS = 2000, 1000, 20, 200
 _MOST_PIECES = 2  # every further piece takes as long again
 
 
@@ -73,6 +73,8 @@ def paper() -> Iterator[Row]:
 
 def runs(folder: Path) -> Iterator[Row]:
     builds, figures = [], []
+    recipe, split = generated_figures("fast", ["train_figures=20"])
+    open_store(split, new_preprocessor(recipe), folder / "warm-up")
     for count in (FIGURES, 10 * FIGURES):
         changes = [f"train_figures={count}", "validation_figures=20"]
         recipe, split = generated_figures("fast", changes)
@@ -80,8 +82,9 @@ def runs(folder: Path) -> Iterator[Row]:
         figures.append(_fit("figureqa", changes, folder / str(count)))
     changes = [f"train_objects={OBJECTS}", "validation_objects=1", "test_objects=1"]
     objects = _fit("shapenet", changes, folder / "objects")
+    scenes = _fit("clevr", [f"train_scenes={SCENES}", "validation_scenes=5"], folder / "scenes")
 
-    for name, (waiting, training, _) in (("figureqa", figures[1]), ("shapenet", objects)):
+    for name, (waiting, training, _) in (("figureqa", figures[1]), ("clevr", scenes), ("shapenet", objects)):
         work = f"{name} `fast`: waiting for input, against {RUN_STEPS} steps in all"
         yield work, duration(waiting), duration(training), f"{waiting / training:.1%}", "under 10%"
     sizes = f"{10 * FIGURES:,} figures against {FIGURES:,}"

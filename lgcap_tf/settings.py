@@ -186,6 +186,8 @@ class QuestionRecipe(Section, frozen=True):
             raise ValueError(
                 "the grounding loss needs the colour stem or model.looks: set training.grounding to 0"
             )
+        if self.model.grounded and self.image.stem == "colour" and self.training.group_size < 2:
+            raise ValueError("model.grounded is learned from groups of 2 images or more: set it to false")
         if self.training.feature_dropout and self.image.stem != "resnet":
             raise ValueError("training.feature_dropout needs the resnet stem")
         if self.training.length_bands and not self.model.looks:

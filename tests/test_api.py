@@ -183,7 +183,7 @@ def test_a_fresh_process_prints_the_answer_and_nothing_else(monkeypatch):
         "answer": "yes",
         "probability": pytest.approx(1, abs=0.1),
         "unknown_words": [],
-        "grounded": None,
+        "grounded": True,
     }
 
 

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
             options.print_score(shown)
         (_print_question_scores if store.has_words else _print_class_scores)(scores, *others)
     if store.has_words:
-        _print_unknown_words(scores)
+        _print_doubts(scores)
     if args.predictions:
         print(f"Wrote {scores['count']:,} predictions for {store.title} to {args.predictions}")
 
@@ -134,10 +134,12 @@ def _print_class_scores(scores: dict[str, Any]) -> None:
         print(f"  {name:18}{accuracy:7.2%}{mistake}")
 
 
-def _print_unknown_words(scores: dict[str, Any]) -> None:
+def _print_doubts(scores: dict[str, Any]) -> None:
     words = list(scores["unknown_words"])
     commonest = f" ({' '.join(words[:_WORDS_SHOWN])}{' ...' * (len(words) > _WORDS_SHOWN)})" if words else ""
     print(f"Words that the model has never seen: {scores['unknown_word_share']:.2%}{commonest}")
+    if "ungrounded_share" in scores:
+        print(f"Answers that are not grounded: {scores['ungrounded_share']:.2%}")
 
 
 def _print_question_scores(scores: dict[str, Any], *others: dict[str, Any]) -> None:

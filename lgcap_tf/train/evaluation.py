@@ -24,8 +24,12 @@ class Evaluator:
 
         def forward(inputs: dict[str, tf.Tensor]) -> tuple[tf.Tensor, ...]:
             outputs = model.backbone(inputs, **options)
-            counts = () if classifies else parse_agreement(outputs["fields"], inputs["groups"])
-            return tf.argmax(outputs["logits"], axis=1), *counts
+            predicted = tf.argmax(outputs["logits"], axis=1)
+            if classifies:
+                return (predicted,)
+            counts = parse_agreement(outputs["fields"], inputs["groups"])
+            flags = (outputs["grounded"],) if "grounded" in outputs else ()
+            return predicted, *(count[None] for count in counts), *flags
 
         self._labels, self._batch_size = list(model.labels), model.batch_size
         self._kind: type[Predictions] = ClassPredictions if classifies else QuestionPredictions
@@ -37,11 +41,8 @@ class Evaluator:
             batches.in_order(self._batch_size),
             at_most=3,  # each batch already spreads over the cores
         )
-        truth, predicted, *counts = zip(*results, strict=True)
-        totals = (np.sum(count, axis=0) for count in counts)
-        return self._kind(
-            batches.store, self._labels, np.concatenate(predicted), np.concatenate(truth), *totals
-        )
+        truth, predicted, *others = map(np.concatenate, zip(*results, strict=True))
+        return self._kind(batches.store, self._labels, predicted, truth, *others)
 
 
 class Examiner:

@@ -36,6 +36,8 @@ def inherited_recipe(start: QuestionAnswerer, dataset: str, name: str, changes: 
         defaults["training.length_bands"] = []
         if image.stem != "colour":
             defaults["training.grounding"] = 0
+    if not start.backbone.presence:  # a short run would leave a new one saying yes to everything
+        defaults["model.grounded"] = False
     if image.stem != "resnet":
         defaults["training.feature_dropout"] = 0
     if name in shipped(dataset):

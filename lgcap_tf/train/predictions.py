@@ -74,12 +74,18 @@ class Predictions:
 
 @dataclass(frozen=True)
 class QuestionPredictions(Predictions):
-    agreeing: np.ndarray  # [layer]: see `parse_agreement`
+    agreeing: np.ndarray  # [batch, layer]: see `parse_agreement`
     pairs: np.ndarray
+    grounded: np.ndarray | None = None
+
+    def scores(self, majority_answer: str) -> dict[str, Any]:
+        flags = {} if self.grounded is None else {"ungrounded_share": float(np.mean(~self.grounded))}
+        return super().scores(majority_answer) | flags
 
     def agreement(self) -> dict[str, Any]:
         """None where the layout neither merges nor separates any words."""
-        counts = zip([self.agreeing.sum(), *self.agreeing], [self.pairs.sum(), *self.pairs], strict=True)
+        totals = ([count.sum(), *count.sum(axis=0)] for count in (self.agreeing, self.pairs))
+        counts = zip(*totals, strict=True)
         overall, *by_layer = (float(agreeing / pairs) if pairs else None for agreeing, pairs in counts)
         return {"parse_agreement": overall, "parse_agreement_by_layer": by_layer}
 
@@ -106,6 +112,8 @@ class QuestionPredictions(Predictions):
         if (questions["type"] != NO_TYPE).any():
             columns["type"] = inert([*store.question_types, UNKNOWN])[questions["type"]]
         columns["answer"] = inert(self.labels)[self.predicted]
+        if self.grounded is not None:
+            columns["grounded"] = self.grounded
         if store.answered:
             columns["expected"] = inert(store.answers)[questions["answer"]]
         return columns

@@ -11,6 +11,6 @@ model:
   capsule_width: 64
   routing_floor: 0.2
 training:
-  steps: 40000
+  steps: 30000
   optimizer: muon
-  validate_every: 4000
+  validate_every: 5000
