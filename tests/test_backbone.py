@@ -26,7 +26,7 @@ def inputs(recipe, new_model, charts, questions):
 
 @pytest.mark.parametrize("variant", ["none", "unary", "learned", "parser"])
 def test_every_weight_gets_a_gradient_from_the_answers(recipe, inputs, new_model, variant):
-    backbone = new_model(*recipe, f"routing={variant}").backbone
+    backbone = new_model(*recipe, f"routing={variant}", "grounded=false").backbone
     with tf.GradientTape() as tape:
         loss = answer_loss(backbone(inputs, training=True)["logits"], np.arange(8) % 2)
     for weight, gradient in zip(
