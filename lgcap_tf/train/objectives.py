@@ -1,11 +1,12 @@
 """What training minimises, for each model family."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import keras
 from keras import ops
 
-from lgcap_tf.data.batches import Batch
 from lgcap_tf.layers.common import Tensor
 from lgcap_tf.models.losses import (
     answer_loss,
@@ -16,6 +17,9 @@ from lgcap_tf.models.losses import (
     reconstruction_loss,
 )
 from lgcap_tf.settings import ClassifierTraining, QuestionTraining
+
+if TYPE_CHECKING:  # it needs TensorFlow, and the losses run on any backend
+    from lgcap_tf.data.batches import Batch
 
 
 def objective(
