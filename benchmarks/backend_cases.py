@@ -25,7 +25,7 @@ class Case(NamedTuple):
         np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **self.arrays)
 
     @classmethod
-    def load(cls, folder: Path) -> "Case":
+    def load(cls, folder: Path) -> Case:
         network, training = json.loads((folder / "case.json").read_text())
         inputs, arrays = (dict(np.load(folder / name)) for name in ("inputs.npz", "arrays.npz"))
         return cls(network, inputs, arrays, training)

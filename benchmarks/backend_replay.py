@@ -66,7 +66,7 @@ def training_step(case: Case, policy: str) -> tuple[float, float, float]:
     """The relative errors of the loss and of the gradient, and the seconds for the recipe's whole batch."""
     network = rebuild(case, policy)
     kind = ClassifierTraining if isinstance(network, PartWholeCapsules) else QuestionTraining
-    settings = msgspec.convert(case.training | {"group_images": IMAGES}, kind)
+    settings: Any = msgspec.convert(case.training | {"group_images": IMAGES}, kind)
     weights = jax.device_put(seeded_weights(network, case.arrays["moments"].tolist()))
 
     def loss_of(batch: Any) -> Any:

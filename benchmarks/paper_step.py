@@ -34,6 +34,8 @@ class Comparison(NamedTuple):
 
 
 class Literal(keras.Model):
+    presence = None  # the trainer asks, and the paper has none
+
     def __init__(self, ours: LGCapsule) -> None:
         super().__init__()
         self.ours, self.built = ours, True

@@ -6,12 +6,12 @@ Usage: python benchmarks/part_attention.py MODEL [--objects N]
 import argparse
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import batched
 
 import numpy as np
 
 import lgcap_tf
 from lgcap_tf.models.diagnostics import spread_over_pixels
-from lgcap_tf.parallel import chunks
 from lgcap_tf.settings import ObjectSettings
 from lgcap_tf.synthetic.objects.dataset import PartView, part_views
 from lgcap_tf.tasks import Task
@@ -23,7 +23,7 @@ def shares(model: Task, views: Iterable[PartView]) -> dict[str, list[tuple[float
     """For each part word, the `COLUMNS` in every view that shows the part."""
     centres = model.backbone.primary.cell_centres(model.preprocessor.size)
     found: dict[str, list[tuple[float, ...]]] = defaultdict(list)
-    for some in chunks(views, model.batch_size):
+    for some in batched(views, model.batch_size):
         pixels = np.stack([model.preprocessor.encode_pixels(view.pixels)["pixels"] for view in some])
         for view, cells in zip(some, model.backbone({"pixels": pixels})["attention"].numpy(), strict=True):
             attention = spread_over_pixels(cells, centres, len(view.parts))

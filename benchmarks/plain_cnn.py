@@ -25,7 +25,7 @@ from lgcap_tf.train.fit import Job, fit
 from lgcap_tf.train.recipe_files import load_recipe
 from lgcap_tf.train.runs import RunFolder
 
-Images = tuple[np.ndarray, np.ndarray]  # pixels and classes
+type Images = tuple[np.ndarray, np.ndarray]  # pixels and classes
 _CHECKPOINTS = 4
 
 

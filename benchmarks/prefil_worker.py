@@ -43,7 +43,7 @@ def main() -> None:
     sys.path.insert(0, sys.argv[1])
     config = importlib.import_module("configs.config_FigureQA")
     # Torch would count two threads of one core as one, and denormal numbers would slow it down.
-    torch.set_num_threads(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    torch.set_num_threads(os.process_cpu_count() or 1)
     torch.set_flush_denormal(True)
     print("ready", flush=True)
     for task, layout, batch, repeats in map(str.split, sys.stdin):

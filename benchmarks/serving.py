@@ -16,7 +16,7 @@ import lgcap_tf
 from lgcap_tf.deploy.client import Client
 from lgcap_tf.deploy.export import export
 
-Batch = tuple[list[bytes], list[str]]
+type Batch = tuple[list[bytes], list[str]]
 
 BATCH = 64
 CLIENTS = 16

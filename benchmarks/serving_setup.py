@@ -16,7 +16,7 @@ from lgcap_tf.deploy.protocol import SIGNATURE
 from lgcap_tf.synthetic.figures.dataset import GeneratedSplit
 from lgcap_tf.synthetic.figures.drawing import draw
 
-Ask = Callable[..., object]  # takes images and, unless the model classifies, questions
+type Ask = Callable[..., object]  # takes images and, unless the model classifies, questions
 
 LGCAP = [sys.executable, "-m", "lgcap_tf"]
 

@@ -25,7 +25,7 @@ FIGURES, STEPS, SINGLES, TURNS = 1000, 100, 10, 3
 # PReFIL is credited with the best of these. On a CPU its own batch of 64 only overflows the caches.
 BATCHES, LAYOUTS = (4, 16), ("contiguous_format", "channels_last")
 
-Peer = Callable[[str, str, int, int], None]  # takes a line of prefil_worker.py's
+type Peer = Callable[[str, str, int, int], None]  # takes a line of prefil_worker.py's
 
 
 def rows(folder: Path, sample: Path, clone: Path, python: str) -> Iterator[Row]:

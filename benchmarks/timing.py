@@ -3,11 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
 
-Name = TypeVar("Name")
-Work = Callable[[], object]
-Row = tuple[str, ...]
+type Work = Callable[[], object]
+type Row = tuple[str, ...]
 
 TARGET_COLUMNS = ("work", "ours", "against", "ratio", "target")
 
@@ -18,7 +16,7 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(works: Mapping[Name, Work], turns: int) -> dict[Name, float]:
+def in_turns[Name](works: Mapping[Name, Work], turns: int) -> dict[Name, float]:
     """Each one's median time once it is warm. They take turns, so that a busy moment slows them alike."""
     _, *rounds = ([seconds(work) for work in works.values()] for _ in range(1 + turns))
     return dict(zip(works, map(statistics.median, zip(*rounds, strict=True)), strict=True))

@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 __all__ = ["InputError", "load"]
 
 
-def load(model: str | os.PathLike[str], stanza_dir: str | os.PathLike[str] | None = None) -> "Task":
+def load(model: str | os.PathLike[str], stanza_dir: str | os.PathLike[str] | None = None) -> Task:
     """Loads a run folder, a `.keras` file or a shipped preset (`figureqa`). No code in the file is run.
 
     `stanza_dir` holds stanza's models, for a model that was trained with them. Stanza's own by default.

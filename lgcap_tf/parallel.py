@@ -2,21 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def map_on_all_cores(
-    function: Callable[[T], R], items: Iterable[T], at_most: int = 64
-) -> Generator[R, None, None]:
+def map_on_all_cores[T, R](function: Callable[[T], R], items: Iterable[T], at_most: int = 64) -> Generator[R]:
     """Like `map`. Threads are enough, since TensorFlow and Pillow release the interpreter as they work."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores + 1, at_most)
+    workers = min((os.process_cpu_count() or 1) + 1, at_most)
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
@@ -25,9 +17,3 @@ def map_on_all_cores(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk

@@ -220,7 +220,7 @@ class ClassifierRecipe(Section, frozen=True):
             raise ValueError(f"the convolutions leave nothing of an image.size of {self.image.size}")
 
 
-Recipe = QuestionRecipe | ClassifierRecipe
+type Recipe = QuestionRecipe | ClassifierRecipe
 RECIPE_TYPES: dict[str, type[Recipe]] = {
     "figureqa": FigureRecipe,
     "clevr": SceneRecipe,

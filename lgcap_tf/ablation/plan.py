@@ -10,8 +10,8 @@ from lgcap_tf.settings import RECIPE_TYPES, ClassifierRecipe, Variant
 
 ABLATION_SEEDS, SEARCH_SEEDS, SEARCH_TRIALS = 3, 1, 20
 
-Changes = dict[str, Any]  # by full recipe key
-Candidates = dict[str, Changes]  # by a name that suits a folder
+type Changes = dict[str, Any]  # by full recipe key
+type Candidates = dict[str, Changes]  # by a name that suits a folder
 
 _ROUTING: Candidates = {name: {"model.routing": name} for name in get_args(Variant)}
 _PART_WHOLE: Candidates = {

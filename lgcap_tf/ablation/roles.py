@@ -5,7 +5,7 @@ from typing import Literal
 
 from lgcap_tf.errors import InputError
 
-Role = Literal["alone", "chief", "worker"]
+type Role = Literal["alone", "chief", "worker"]
 _VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
 
 

@@ -11,7 +11,7 @@ from lgcap_tf.ablation.plan import Candidates, Changes
 from lgcap_tf.errors import InputError
 from lgcap_tf.train.recipe_files import full_key
 
-Resolve = Callable[[Changes], Changes]  # every setting of the study's recipe with these changes, checked
+type Resolve = Callable[[Changes], Changes]  # every setting of the study's recipe with these changes, checked
 _Bound = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 
 
@@ -27,7 +27,7 @@ class Range(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("a log scale cannot start at 0")
 
 
-Space = dict[str, list[Any] | Range]
+type Space = dict[str, list[Any] | Range]
 
 
 def read_space(dataset: str, section: Any, fixed: Collection[str], resolve: Resolve) -> Space:

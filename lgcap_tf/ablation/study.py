@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import filelock
 import msgspec
@@ -14,7 +14,6 @@ from lgcap_tf.files import write_text
 from lgcap_tf.train.runs import RunFolder
 
 FORMAT_VERSION = 1
-_Read = TypeVar("_Read")
 
 
 class Basis(msgspec.Struct):
@@ -115,7 +114,7 @@ class StudyFolder:
         return _read(self.info, _Info).basis
 
 
-def _read(path: Path, kind: type[_Read]) -> _Read:
+def _read[T](path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.DecodeError as error:

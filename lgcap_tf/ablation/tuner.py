@@ -22,7 +22,7 @@ from lgcap_tf.errors import InputError
 
 _PROBE_SECONDS = 2
 
-Train = Callable[[Trial], float | None]  # the validation accuracy, or None for a trial that diverged
+type Train = Callable[[Trial], float | None]  # the validation accuracy, or None for a trial that diverged
 
 
 class StudyTuner(BaseTuner):

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     options.print_answer(answer, args.json)
 
 
-def _credentials(args: argparse.Namespace) -> "grpc.ChannelCredentials | None":
+def _credentials(args: argparse.Namespace) -> grpc.ChannelCredentials | None:
     import grpc
 
     if bool(args.key) != bool(args.cert):

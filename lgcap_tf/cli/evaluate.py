@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"Wrote {scores['count']:,} predictions for {store.title} to {args.predictions}")
 
 
-def _check_options(args: argparse.Namespace, provenance: Provenance, dataset: str, model: "Task") -> None:
+def _check_options(args: argparse.Namespace, provenance: Provenance, dataset: str, model: Task) -> None:
     classifies = RECIPE_TYPES[provenance.dataset] is ClassifierRecipe
     if classifies != (RECIPE_TYPES[dataset] is ClassifierRecipe):
         raise InputError(f"{args.model} was trained on {provenance.dataset}, and cannot take {dataset}")
@@ -95,7 +95,7 @@ def _check_options(args: argparse.Namespace, provenance: Provenance, dataset: st
         raise InputError(f"--stanza-dir is unused, since {args.model} was not trained with stanza")
 
 
-def _open(args: argparse.Namespace, provenance: Provenance, name: str, model: "Task") -> list["Store"]:
+def _open(args: argparse.Namespace, provenance: Provenance, name: str, model: Task) -> list[Store]:
     """The data to score, and after it CoGenT's condition B, unless --split names one."""
     from lgcap_tf.data.store_builder import open_store
 

@@ -122,7 +122,7 @@ def run(args: argparse.Namespace, only_check: bool = False) -> None:
         print("The model has not beaten the majority answer by more than chance: try more steps or data.")
 
 
-def _devices(args: argparse.Namespace) -> "Devices":
+def _devices(args: argparse.Namespace) -> Devices:
     start_tensorflow()
     from lgcap_tf.train.devices import choose_devices
 
@@ -138,7 +138,7 @@ def _classifier_recipe(args: argparse.Namespace) -> Recipe:
     return load_recipe(args.dataset, args.recipe, [*args.set, *vectors])
 
 
-def _question_recipe(args: argparse.Namespace) -> tuple[Recipe, "QuestionAnswerer | None"]:
+def _question_recipe(args: argparse.Namespace) -> tuple[Recipe, QuestionAnswerer | None]:
     """With it, the model that --init names."""
     if args.vectors or args.parts or args.wordnet:
         raise InputError(f"--vectors, --parts and --wordnet are for classifiers, not for {args.dataset}")

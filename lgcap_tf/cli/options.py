@@ -64,7 +64,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
 
 
-def print_answer(answer: "Answer", as_json: bool) -> None:
+def print_answer(answer: Answer, as_json: bool) -> None:
     if as_json:
         fields = answer._asdict()
         print(json.dumps({"answer": fields.pop("text"), **fields}))

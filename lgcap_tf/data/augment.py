@@ -8,7 +8,7 @@ def jitter(pixels: np.ndarray, rng: np.random.Generator, shift: int, mirror: boo
     count, rows, columns, _ = pixels.shape
     padded = np.pad(pixels, [(0, 0), (shift, shift), (shift, shift), (0, 0)], constant_values=255)
     corners = rng.integers(2 * shift + 1, size=(count, 2))
-    directions = rng.choice([1, -1 if mirror else 1], count)
+    directions = rng.choice([1, -1 if mirror else 1], size=(count,))
     return np.stack(
         [
             image[top : top + rows, left : left + columns][:, ::direction]

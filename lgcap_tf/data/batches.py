@@ -36,7 +36,7 @@ class Batches:
         )
         self._encoded = _encode_trees(store, preprocessor) if store.has_words else {}
 
-    def blank(self) -> "Batches":
+    def blank(self) -> Batches:
         """The same questions, each about a plain grey image: what a model scores without seeing."""
         grey = {name: values.numpy() for name, values in self._preprocessor.blank_features().items()}
         blank = copy.copy(self)

@@ -30,7 +30,7 @@ _PLAIN_SPLIT_NAME = re.compile(rf"(?i){_SPLIT_WORDS}")
 _SPLIT_NAME = re.compile(rf"(?i)(.*[ _-])?({_SPLIT_WORDS})([ _-]?(set|data|images|\d+))?")
 _SPLITS = ("train", "val", "test")
 
-_Classes = list[tuple[str, Path]]  # a class's name as it is spelled there, and the folder of its files
+type _Classes = list[tuple[str, Path]]  # a class's name as it is spelled there, and the folder of its files
 
 
 def find_splits(folder: Path) -> dict[str, Split]:

@@ -13,8 +13,8 @@ from lgcap_tf.data.records import Split
 from lgcap_tf.errors import InputError
 from lgcap_tf.settings import FigureSettings, ObjectSettings, SceneSettings, ShapeNetSettings
 
-Splits = dict[str, Split]
-Sections = dict[str, Any]  # a recipe's sections about data, as plain values
+type Splits = dict[str, Split]
+type Sections = dict[str, Any]  # a recipe's sections about data, as plain values
 
 NOT_GENERATED = "vqa cannot be generated: it is your own table of questions, which needs --data-dir"
 _FOR_EVALUATION = re.compile(r"(^|[_-])(val(idation)?|test)(\d*|[AB])$", re.IGNORECASE)

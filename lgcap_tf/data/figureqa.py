@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
@@ -31,8 +31,6 @@ QUESTION_TYPES = (
     "intersect",
 )
 QUESTIONS_FILE, ANNOTATIONS_FILE = "qa_pairs.json", "annotations.json"
-
-T = TypeVar("T")
 
 
 class _Pair(msgspec.Struct, gc=False):
@@ -117,7 +115,7 @@ def _read_questions(path: Path) -> dict[int, list[Question]]:
     return by_image
 
 
-def _decode(path: Path, schema: type[T]) -> T:
+def _decode[T](path: Path, schema: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_text("utf-8-sig"), type=schema, strict=False)
     except UnicodeDecodeError as error:

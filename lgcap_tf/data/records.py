@@ -18,7 +18,7 @@ class Question(NamedTuple):
     answer: str = UNKNOWN
 
 
-Picture = Path | Callable[[], np.ndarray]  # a file, or a function that draws opaque RGBA pixels
+type Picture = Path | Callable[[], np.ndarray]  # a file, or a function that draws opaque RGBA pixels
 
 
 class Example(NamedTuple):

@@ -88,7 +88,7 @@ class Store:
         used[self.word_ids[self.asked()]] = True
         return sorted(self.spellings[1:][used[1:]])
 
-    def hold_out(self) -> tuple["Store", "Store"]:
+    def hold_out(self) -> tuple[Store, Store]:
         """Nine tenths of the images and the rest, by hash, so that copies and views stay together."""
         held = self._tenth_of_all() if self.has_words else self._tenth_of_each_class()
         if held.all() or not held.any():

@@ -7,9 +7,9 @@ import shutil
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from tqdm import tqdm
 from lgcap_tf.data.records import Picture
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
-from lgcap_tf.parallel import chunks, map_on_all_cores
+from lgcap_tf.parallel import map_on_all_cores
 from lgcap_tf.tasks.image_preprocessor import Features, ImagePreprocessor
 from lgcap_tf.tasks.inputs import image_bytes
 
@@ -53,7 +53,7 @@ def write_images(
     ):
         old.unlink(missing_ok=True)
     done = _saved_so_far(unfinished, revision)
-    remaining = chunks(islice(pictures, done, None), _IMAGES_A_TASK)
+    remaining = batched(islice(pictures, done, None), _IMAGES_A_TASK)
     encoded = map_on_all_cores(_ImageEncoder(preprocessor), remaining)
     try:
         if not done:
@@ -178,7 +178,7 @@ class _ImageEncoder:
         self._extract = _compile(preprocessor.extract, self._specs)
         self._extracting = threading.Semaphore(3)  # a ResNet on every core's batch at once would fill a GPU
 
-    def __call__(self, pictures: list[Picture]) -> _Encoded:
+    def __call__(self, pictures: Sequence[Picture]) -> _Encoded:
         with tf.device("CPU"):  # a GPU's TF32 products would give another palette than a server's
             each, hashes = zip(*map(self._encode, pictures), strict=True)
         stacked = {name: tf.constant(np.stack([one[name] for one in each])) for name in self._specs}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from lgcap_tf.data.store import by_length, revision_of
 from lgcap_tf.data.store_tables import Numbering
 from lgcap_tf.errors import InputError
 from lgcap_tf.files import replacing
-from lgcap_tf.parallel import chunks, map_on_all_cores
+from lgcap_tf.parallel import map_on_all_cores
 from lgcap_tf.tasks import Preprocessor
 from lgcap_tf.tasks.words import split_words
 
@@ -27,7 +28,7 @@ _TEXTS_A_TASK, _QUESTIONS_A_PARSE, _QUESTIONS_FOR_STANZA = 2048, 256, 512
 _SAVE_SECONDS = 60
 
 # Some texts' numbers, and their heads and tags.
-_Parsed = Generator[tuple[np.ndarray, Sequence[np.ndarray]], None, None]
+type _Parsed = Generator[tuple[np.ndarray, Sequence[np.ndarray]]]
 
 
 def number_words(
@@ -35,14 +36,14 @@ def number_words(
 ) -> tuple[np.ndarray, list[str]]:
     """Word ids [text, limit] and their spellings. Raises on a question that a model would refuse."""
 
-    def split_some(some: list[str]) -> tuple[np.ndarray, ...]:
+    def split_some(some: Sequence[str]) -> tuple[np.ndarray, ...]:
         words, errors = split_words(tf.constant(some), limit)
         distinct, places = tf.unique(tf.reshape(words, [-1]))
         return distinct.numpy(), places.numpy().reshape(-1, limit), errors.numpy()
 
     spellings, done = Numbering({"": 0}), 0
     parts = []
-    for distinct, places, errors in map_on_all_cores(split_some, chunks(texts, _TEXTS_A_TASK)):
+    for distinct, places, errors in map_on_all_cores(split_some, batched(texts, _TEXTS_A_TASK)):
         for refused in np.flatnonzero(errors != b"")[:1]:
             number = questions["number"][questions["text"] == done + refused].min()
             source = split.title if split.generated else split.origin
@@ -59,7 +60,7 @@ def write_parses(
     tables: Path,
     split: Split,
     preprocessor: Preprocessor,
-    stanza: "StanzaParser | None",
+    stanza: StanzaParser | None,
 ) -> None:
     with h5py.File(tables, "r") as file:
         texts, questions = file["texts"][:], file["question_table"][:]
@@ -110,7 +111,7 @@ def _by_builtin(
 
 
 def _by_stanza(
-    word_ids: np.ndarray, texts: np.ndarray, spellings: list[str], stanza: "StanzaParser"
+    word_ids: np.ndarray, texts: np.ndarray, spellings: list[str], stanza: StanzaParser
 ) -> _Parsed:
     for some in by_length(word_ids, texts, _QUESTIONS_FOR_STANZA):
         sentences = [[spellings[word] for word in row if word] for row in word_ids[some].tolist()]

@@ -21,7 +21,7 @@ _SEPARATOR_LINE = re.compile(r'(?i)"?sep=(.)"?[,;]*\n')
 _LINES_ABOVE_HEADER = 20
 
 Cell = str | bool | int | float | None
-Row = tuple[int, dict[str, Cell]]  # its number as a spreadsheet or an editor shows it, and its cells
+type Row = tuple[int, dict[str, Cell]]  # its number as a spreadsheet or an editor shows it, and its cells
 
 
 def read_rows(path: Path) -> Iterator[Row]:

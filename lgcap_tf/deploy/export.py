@@ -21,7 +21,7 @@ from lgcap_tf.deploy.protocol import SIGNATURE, predict_request
 from lgcap_tf.errors import InputError
 from lgcap_tf.tasks import Task
 
-Inputs = Mapping[str, tf.TensorSpec]
+type Inputs = Mapping[str, tf.TensorSpec]
 
 # Of one word, which every model takes.
 _WARM_UP_TEXT = {"question": [b"Red?"], "heads": [b"0"], "tags": [b"ADJ"]}
@@ -86,7 +86,7 @@ def _require_same_inputs(root: Path, inputs: Inputs) -> None:
     for version in folder.list_versions(root).values():
         try:
             graph = SavedModel.FromString((version / folder.GRAPH).read_bytes()).meta_graphs[0]
-        except (OSError, DecodeError, IndexError):
+        except OSError, DecodeError, IndexError:
             continue
         theirs = {
             name: tf.TensorSpec(info.tensor_shape, info.dtype)

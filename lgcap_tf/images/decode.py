@@ -13,7 +13,8 @@ MAX_BYTES = 32 * 2**20
 _AT_ONCE = 2  # the largest image takes about 1 GB on its way through
 _OPAQUE = 0xFF000000  # alpha, in a pixel read as one integer
 
-_Reading = tuple[headers.Header, Callable[[], tf.Tensor]]  # and how to get the pixels, if the header allows
+# A header, and how to get the pixels if it allows.
+type _Reading = tuple[headers.Header, Callable[[], tf.Tensor]]
 
 
 def decode_each(

@@ -26,7 +26,7 @@ class Runs(NamedTuple):
     height: tf.Tensor
     width: tf.Tensor
 
-    def where(self, condition: tf.Tensor) -> "Runs":
+    def where(self, condition: tf.Tensor) -> Runs:
         chosen = tf.where(condition)[:, 0]
         return Runs._make([*(tf.gather(values, chosen) for values in self[:-2]), self.height, self.width])
 

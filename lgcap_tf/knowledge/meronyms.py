@@ -20,7 +20,7 @@ _POSSESSIONS = re.compile(
 )
 
 
-def parts_of(wordnet: "WordNetCorpusReader", whole: "Synset") -> list[str]:
+def parts_of(wordnet: WordNetCorpusReader, whole: Synset) -> list[str]:
     """Nearest first: its own part meronyms, the nouns of its gloss, then each ancestor's part meronyms."""
     lineage = _lineage(whole)
     # To WordNet, beef is a part of a cow.
@@ -31,13 +31,13 @@ def parts_of(wordnet: "WordNetCorpusReader", whole: "Synset") -> list[str]:
     return [word for word in dict.fromkeys(chain(own, from_gloss, *inherited)) if word != "part"]
 
 
-def _lineage(synset: "Synset") -> list["Synset"]:
+def _lineage(synset: Synset) -> list[Synset]:
     """Itself, then its ancestors. nltk gives relations in an order that changes from run to run."""
     nearest_first = sorted(synset.hypernym_distances(), key=lambda pair: (pair[1], pair[0].name()))
     return list(dict.fromkeys(kind for kind, _ in nearest_first))
 
 
-def _meronyms(wordnet: "WordNetCorpusReader", holder: "Synset", domains: set[str]) -> list[str]:
+def _meronyms(wordnet: WordNetCorpusReader, holder: Synset, domains: set[str]) -> list[str]:
     """Single words before phrases, and familiar words before rare ones."""
     if holder.name() in _TOO_GENERAL:
         return []
@@ -46,7 +46,7 @@ def _meronyms(wordnet: "WordNetCorpusReader", holder: "Synset", domains: set[str
     return sorted(words, key=lambda word: (word.count(" "), -_uses_as_a_thing(wordnet, word), word))
 
 
-def _short_name(wordnet: "WordNetCorpusReader", part: "Synset", holder: "Synset") -> str:
+def _short_name(wordnet: WordNetCorpusReader, part: Synset, holder: Synset) -> str:
     """A car's "car door" is a "door", so that a bus and a cabinet share the word."""
     name = _spelled(part.lemma_names()[0])
     owner, _, rest = name.partition(" ")
@@ -55,7 +55,7 @@ def _short_name(wordnet: "WordNetCorpusReader", part: "Synset", holder: "Synset"
     return name
 
 
-def _gloss_nouns(wordnet: "WordNetCorpusReader", whole: "Synset") -> Iterator[str]:
+def _gloss_nouns(wordnet: WordNetCorpusReader, whole: Synset) -> Iterator[str]:
     domains = {"noun.artifact"} if whole.lexname() == "noun.artifact" else _LIVING
     for phrase in _POSSESSIONS.findall(whole.definition()):
         nouns = [_as_noun(wordnet, token) for token in re.findall(r"[\w'-]+|,", phrase)]
@@ -65,7 +65,7 @@ def _gloss_nouns(wordnet: "WordNetCorpusReader", whole: "Synset") -> Iterator[st
                 yield noun
 
 
-def _as_noun(wordnet: "WordNetCorpusReader", token: str) -> str | None:
+def _as_noun(wordnet: WordNetCorpusReader, token: str) -> str | None:
     """The singular, unless the word is more often an adjective or an adverb ("flat", "more")."""
     forms = wordnet._morphy(token, "n")
     if not forms or len(token) < 3:
@@ -75,7 +75,7 @@ def _as_noun(wordnet: "WordNetCorpusReader", token: str) -> str | None:
     return None if rival_uses > _uses(wordnet, noun, "n") else noun
 
 
-def _can_be_a_part(wordnet: "WordNetCorpusReader", noun: str, domains: set[str]) -> bool:
+def _can_be_a_part(wordnet: WordNetCorpusReader, noun: str, domains: set[str]) -> bool:
     """It is not mainly a stuff ("water") or a group ("set"), and in some sense it is a kind of part."""
     senses = wordnet.synsets(noun, "n")
     return senses[0].lexname() not in ("noun.substance", "noun.group") and any(
@@ -84,11 +84,11 @@ def _can_be_a_part(wordnet: "WordNetCorpusReader", noun: str, domains: set[str])
     )
 
 
-def _uses(wordnet: "WordNetCorpusReader", word: str, part_of_speech: str) -> int:
+def _uses(wordnet: WordNetCorpusReader, word: str, part_of_speech: str) -> int:
     return sum(lemma.count() for lemma in wordnet.lemmas(word, part_of_speech))
 
 
-def _uses_as_a_thing(wordnet: "WordNetCorpusReader", word: str) -> int:
+def _uses_as_a_thing(wordnet: WordNetCorpusReader, word: str) -> int:
     lemmas = wordnet.lemmas(word.replace(" ", "_"), "n")
     return sum(lemma.count() for lemma in lemmas if lemma.synset().lexname() in _PHYSICAL)
 

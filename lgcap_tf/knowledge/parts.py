@@ -39,7 +39,7 @@ class PartsTable:
             notes.append(f"No parts for {_names(bare)}. To add some, edit {_HOW_TO_EDIT}.")
         return notes
 
-    def without(self, words: Iterable[str]) -> "PartsTable":
+    def without(self, words: Iterable[str]) -> PartsTable:
         return replace(self, parts=_only(self.parts, set(self.words) - set(words)))
 
     def text(self) -> str:

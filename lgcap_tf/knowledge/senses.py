@@ -29,7 +29,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
-def describe(wordnet: "WordNetCorpusReader", synset: "Synset", word: str | None = None) -> Sense:
+def describe(wordnet: WordNetCorpusReader, synset: Synset, word: str | None = None) -> Sense:
     """`word` is the lemma for which `synset` was chosen, if it was not given by its id."""
     senses = _senses(wordnet, word) if word else {synset: 0}
     rivals = {other.name(): other.definition() for other in _picturable(senses) if other != synset}
@@ -42,7 +42,7 @@ def describe(wordnet: "WordNetCorpusReader", synset: "Synset", word: str | None 
     )
 
 
-def likeliest_sense(wordnet: "WordNetCorpusReader", name: str) -> Sense | None:
+def likeliest_sense(wordnet: WordNetCorpusReader, name: str) -> Sense | None:
     """The commonest sense that one can picture. WordNet has no "office chair", so that is a chair."""
     words = plain(name).split()
     for start in range(len(words)):
@@ -54,18 +54,18 @@ def likeliest_sense(wordnet: "WordNetCorpusReader", name: str) -> Sense | None:
     return None
 
 
-def _lemmas(wordnet: "WordNetCorpusReader", words: list[str]) -> list[str]:
+def _lemmas(wordnet: WordNetCorpusReader, words: list[str]) -> list[str]:
     """The ways in which WordNet spells these words, as typed ("glasses") before singular ("glass")."""
     # `morphy` would give only the first form.
     return [form for joint in ("_", "-", "") for form in wordnet._morphy(joint.join(words), "n")]
 
 
-def _senses(wordnet: "WordNetCorpusReader", word: str) -> dict["Synset", int]:
+def _senses(wordnet: WordNetCorpusReader, word: str) -> dict[Synset, int]:
     """Each noun sense of a lemma, and how often WordNet's tagged texts use it so."""
     return {lemma.synset(): lemma.count() for lemma in wordnet.lemmas(word, "n")}
 
 
-def _picturable(senses: dict["Synset", int]) -> list["Synset"]:
+def _picturable(senses: dict[Synset, int]) -> list[Synset]:
     """Commonest first. Without counts, a mug is a cup before it is a fool or a face."""
     things = [
         synset

@@ -42,7 +42,7 @@ def name_of(offset: str, wordnet_dir: Path | None = None) -> str | None:
     return synset.lemma_names()[0] if synset else None
 
 
-def find_synset(wordnet: "WordNetCorpusReader", identifier: str) -> "Synset | None":
+def find_synset(wordnet: WordNetCorpusReader, identifier: str) -> Synset | None:
     """`identifier` is spelled as `synset_id` gives it."""
     from nltk.corpus.reader.wordnet import WordNetError
 
@@ -56,7 +56,7 @@ def find_synset(wordnet: "WordNetCorpusReader", identifier: str) -> "Synset | No
         return None
 
 
-def open_wordnet(wordnet_dir: Path | None = None) -> "WordNetCorpusReader":
+def open_wordnet(wordnet_dir: Path | None = None) -> WordNetCorpusReader:
     """From `wordnet_dir`, else from nltk's data, else from Debian's package."""
     return _open(database_under(wordnet_dir) if wordnet_dir else _installed_database())
 
@@ -86,7 +86,7 @@ def _database_at(places: Iterable[Path]) -> Path | None:
 
 
 @cache
-def _open(database: Path) -> "WordNetCorpusReader":
+def _open(database: Path) -> WordNetCorpusReader:
     from nltk.corpus.reader.wordnet import WordNetError
 
     from lgcap_tf.knowledge.wordnet_reader import EnglishWordNet

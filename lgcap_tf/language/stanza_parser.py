@@ -13,6 +13,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +24,6 @@ from lgcap_tf.errors import InputError
 from lgcap_tf.files import digest, source_digest
 from lgcap_tf.language import stanza_worker
 from lgcap_tf.language.parser.treebank import MAX_WORDS, TAGS
-from lgcap_tf.parallel import chunks
 
 BATCH_SIZE = 512
 
@@ -63,7 +63,7 @@ class StanzaParser:
         with tqdm(
             desc="parsing with stanza", total=len(missing), unit=" questions", mininterval=1, disable=short
         ) as progress:
-            for batch in chunks(missing, BATCH_SIZE):
+            for batch in batched(missing, BATCH_SIZE):
                 parses |= self._parse_batch(batch)
                 progress.update(len(batch))
         return [(heads, tags) for heads, tags in (json.loads(parses[key]) for key in keys)]
@@ -89,7 +89,7 @@ class StanzaParser:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _parse_batch(self, keys: list[str]) -> dict[str, str]:
+    def _parse_batch(self, keys: Sequence[str]) -> dict[str, str]:
         with self._lock:
             cache = self._open_cache()
             known = cache.get(keys)  # Another thread or process may have parsed some by now.
@@ -105,7 +105,7 @@ class StanzaParser:
             cache.put(parsed)
             return known | parsed
 
-    def _open_cache(self) -> "_Cache":
+    def _open_cache(self) -> _Cache:
         if self._cache is None:
             name = digest([self.fingerprint(), _stanza_versions()["__version__"], source_digest(_WORKER)])
             self._cache = _Cache(self._cache_dir / f"stanza-{name}.sqlite" if self._cache_dir else None)
@@ -197,10 +197,10 @@ class _Cache:
                 "CREATE TABLE IF NOT EXISTS parses (sentence TEXT PRIMARY KEY, parse TEXT) WITHOUT ROWID"
             )
 
-    def get(self, keys: list[str]) -> dict[str, str]:
+    def get(self, keys: Sequence[str]) -> dict[str, str]:
         found: dict[str, str] = {}
         with self._naming_the_file():
-            for batch in chunks(keys, BATCH_SIZE):
+            for batch in batched(keys, BATCH_SIZE):
                 slots = ",".join("?" * len(batch))
                 found.update(
                     self._database.execute(f"SELECT * FROM parses WHERE sentence IN ({slots})", batch)
@@ -253,7 +253,7 @@ def _model_files(folder: Path) -> list[Path]:
                     *english[model][package].get("dependencies", []),
                 ]
                 files += [folder / "en" / need["model"] / f"{need['package']}.pt" for need in needs]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         pass
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{index} does not list stanza's English models: {_REMEDY}") from error

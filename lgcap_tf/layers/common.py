@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 from keras import ops
 
 # A tensor of whichever backend Keras runs on.
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 serializable = keras.saving.register_keras_serializable(package="lgcap")
 

@@ -167,7 +167,7 @@ def _trace(
     )
     integrator.render(scene, sensor, develop=False)
     faces = np.zeros((SIZE, SIZE), np.int32)
-    faces[top:bottom, left:right] = np.asarray(sensor.film().bitmap(raw=True))[..., -1]
+    faces[top:bottom, left:right] = np.asarray(sensor.film().bitmap(postprocess=False))[..., -1]
     return faces
 
 

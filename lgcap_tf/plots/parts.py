@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _ROWS, _COLUMNS, _CLASSES = 3, 4, 20
 
 
-def plot_parts(explanation: "PartsExplanation") -> Figure:
+def plot_parts(explanation: PartsExplanation) -> Figure:
     """Shows the answer's own parts, in bold, and then the other words that are routed to it the most."""
     answer, words = explanation.answer, explanation.words
     own = [words.index(part) for part in explanation.parts]
@@ -38,7 +38,7 @@ def plot_parts(explanation: "PartsExplanation") -> Figure:
     return figure
 
 
-def _draw_routing(axes: Axes, explanation: "PartsExplanation", shown: list[int]) -> None:
+def _draw_routing(axes: Axes, explanation: PartsExplanation, shown: list[int]) -> None:
     routing = explanation.routing[shown]
     weights = routing.sum(axis=0)
     weights[explanation.labels.index(explanation.answer.text)] = np.inf

@@ -24,7 +24,7 @@ _KEY = (
 )
 
 
-def plot_routing(explanation: "Explanation") -> Figure:
+def plot_routing(explanation: Explanation) -> Figure:
     layers, words = explanation.layers, explanation.words
     width = max(0.85 * len(words), (_CAPSULE[0] + 0.2) * len(layers[0].field), 6)
     height = max(_TREE_HEIGHT + _LAYER_HEIGHT * len(layers) + 0.6, 5)
@@ -74,7 +74,7 @@ def _highlight(picture: np.ndarray, gaze: np.ndarray) -> np.ndarray:
     return 1 - (1 - picture / 255) * (0.12 + 0.88 * strength[..., None])
 
 
-def _draw_question(axes: Axes, explanation: "Explanation") -> None:
+def _draw_question(axes: Axes, explanation: Explanation) -> None:
     answer = explanation.answer
     axes.imshow(explanation.picture, extent=(0, explanation.aspect, 0, 1))
     axes.set(xticks=[], yticks=[])
@@ -83,7 +83,7 @@ def _draw_question(axes: Axes, explanation: "Explanation") -> None:
     axes.set_xlabel(caption, fontsize=14, weight="bold", parse_math=False)
 
 
-def _draw_tree(axes: Axes, explanation: "Explanation", places: np.ndarray) -> None:
+def _draw_tree(axes: Axes, explanation: Explanation, places: np.ndarray) -> None:
     columns = (
         explanation.words,
         explanation.tags,

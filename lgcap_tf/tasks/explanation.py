@@ -44,7 +44,7 @@ class Explanation:
     picture: np.ndarray  # the image as RGB, stretched to a fixed size
     aspect: float  # the image's true width over its height
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """The paper's Figure 4 for this question, saved to `path` if one is given."""
         from lgcap_tf.plots.routing import plot_routing
 
@@ -54,7 +54,7 @@ class Explanation:
         return figure
 
 
-def explainer(model: "QuestionAnswerer") -> Callable[[ImageLike, str], Explanation]:
+def explainer(model: QuestionAnswerer) -> Callable[[ImageLike, str], Explanation]:
     """A function that explains the model's answers, traced once."""
 
     @model.compile_for_rows

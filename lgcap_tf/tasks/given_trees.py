@@ -20,7 +20,7 @@ TREE_INPUTS = ("heads", "tags")
 
 
 def write_trees(
-    stanza: "StanzaParser", questions: Sequence[bytes], limit: int = MAX_WORDS
+    stanza: StanzaParser, questions: Sequence[bytes], limit: int = MAX_WORDS
 ) -> list[list[bytes]]:
     """The questions' `heads` and their `tags`. Both are empty for a question that the model will refuse."""
     distinct = list(dict.fromkeys(questions))

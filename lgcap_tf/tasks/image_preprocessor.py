@@ -15,7 +15,7 @@ from lgcap_tf.tasks.slices import map_slices
 _PIXELS_AT_ONCE = 8 * 224 * 224  # in the ResNet
 _GREY = (128, 128, 128, 255)
 
-Features = dict[str, tf.Tensor]
+type Features = dict[str, tf.Tensor]
 
 
 class ImagePreprocessor(keras.Layer):

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,9 +13,8 @@ from PIL import Image, ImageOps
 from lgcap_tf.errors import InputError
 from lgcap_tf.images.decode import MAX_BYTES, MAX_PIXELS
 
-ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+type ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
-T = TypeVar("T")
 
 _BATCH_BYTES = 2 * MAX_BYTES
 
@@ -66,7 +65,7 @@ def raise_refusals(images: Sequence[ImageLike], rows: Iterable[int], errors: Ite
             raise InputError(f"row {row}{named}: {error.decode()}")
 
 
-def for_row(row: int, convert: Callable[[Any], T], value: Any) -> T:
+def for_row[T](row: int, convert: Callable[[Any], T], value: Any) -> T:
     try:
         return convert(value)
     except InputError as error:

@@ -29,7 +29,7 @@ class PartsExplanation:
     routing: np.ndarray  # [word, label]; each word's sums to 1
     picture: np.ndarray  # the RGB square that the model saw
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """The attention and the routing of the answer's parts, saved to `path` if one is given."""
         from lgcap_tf.plots.parts import plot_parts
 
@@ -39,7 +39,7 @@ class PartsExplanation:
         return figure
 
 
-def explain(model: "Classifier", image: ImageLike) -> PartsExplanation:
+def explain(model: Classifier, image: ImageLike) -> PartsExplanation:
     """Of a mesh, it explains the view that is surest of the answer."""
     if (variant := model.backbone.sizes.variant) != "attention":
         raise InputError(f"only the attention variant looks for parts by name, and this model is {variant}")

@@ -39,7 +39,7 @@ class Tree(NamedTuple):
 @dataclass(frozen=True)
 class _OpenStanza:
     folder: Path | None
-    parser: "StanzaParser"
+    parser: StanzaParser
 
 
 @serializable
@@ -87,11 +87,11 @@ class Preprocessor(StemPreprocessor):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Preprocessor":
+    def from_config(cls, config: dict[str, Any]) -> Preprocessor:
         networks = {name: keras.saving.deserialize_keras_object(config.get(name)) for name in _NETWORKS}
         return cls(**config | networks)
 
-    def with_vocabulary(self, words: Sequence[str]) -> "Preprocessor":
+    def with_vocabulary(self, words: Sequence[str]) -> Preprocessor:
         """A copy that knows `words`, and shares this one's parser and ResNet."""
         networks = {name: getattr(self, name) for name in _NETWORKS}
         config: dict[str, Any] = self.get_config() | networks | {"vocabulary": words}
@@ -99,7 +99,7 @@ class Preprocessor(StemPreprocessor):
         other.stanza_dir = self.stanza_dir
         return other
 
-    def open_stanza(self, cache_dir: Path | None = None) -> "StanzaParser":
+    def open_stanza(self, cache_dir: Path | None = None) -> StanzaParser:
         """A parser with the models in `stanza_dir`. It starts when it is first needed."""
         from lgcap_tf.language.stanza_parser import StanzaParser
 

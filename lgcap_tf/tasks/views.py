@@ -12,7 +12,7 @@ from lgcap_tf.meshes.files import MESH_SUFFIXES, read_mesh
 from lgcap_tf.tasks.inputs import ImageLike, as_list, for_row, image_bytes, raise_refusals
 
 # Files to their probabilities, and for each an error message or "".
-Ask = Callable[[list[bytes]], tuple[np.ndarray, Sequence[bytes]]]
+type Ask = Callable[[list[bytes]], tuple[np.ndarray, Sequence[bytes]]]
 
 
 def view_files(image: ImageLike) -> list[bytes]:

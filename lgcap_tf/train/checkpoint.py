@@ -28,7 +28,7 @@ class Progress(msgspec.Struct):
 
 
 def save_checkpoint(
-    path: Path, progress: Progress, variables: Sequence["keras.Variable"], best_weights: Sequence[np.ndarray]
+    path: Path, progress: Progress, variables: Sequence[keras.Variable], best_weights: Sequence[np.ndarray]
 ) -> None:
     arrays = {f"variable_{at}": variable for at, variable in enumerate(variables)}
     arrays |= {f"best_{at}": weight for at, weight in enumerate(best_weights)}
@@ -37,7 +37,7 @@ def save_checkpoint(
         np.savez(partial, format_version=FORMAT_VERSION, progress=text, allow_pickle=False, **arrays)
 
 
-def load_checkpoint(path: Path, variables: Sequence["keras.Variable"]) -> tuple[Progress, list[np.ndarray]]:
+def load_checkpoint(path: Path, variables: Sequence[keras.Variable]) -> tuple[Progress, list[np.ndarray]]:
     """Assigns `variables`, and returns the progress and the best weights."""
     try:
         with np.load(path, allow_pickle=False) as file:

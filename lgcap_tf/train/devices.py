@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -17,8 +17,7 @@ import tensorflow as tf
 
 from lgcap_tf.errors import InputError
 
-T = TypeVar("T")
-_Job = Literal["chief", "worker"]
+type _Job = Literal["chief", "worker"]
 _EXAMPLE = '{"cluster": {"worker": ["HOST:PORT", "HOST:PORT"]}, "task": {"type": "worker", "index": 0}}'
 _LOST_CONTACT = (
     tf.errors.UnavailableError,
@@ -75,7 +74,7 @@ class Devices:
         """The chief's `array`. The other workers give any of the same shape."""
         return self._sum(array if self.is_chief else np.zeros_like(array))
 
-    def ask_chief(self, function: Callable[[], T]) -> T:
+    def ask_chief[T](self, function: Callable[[], T]) -> T:
         """Calls `function` on the chief alone. Every worker gets its plain result, or its refusal."""
         if self.workers == 1:
             return function()

@@ -31,7 +31,7 @@ from lgcap_tf.train.runs import Provenance, RunFolder
 from lgcap_tf.train.sampling import Sampler, count_steps
 from lgcap_tf.train.trainer import Trainer
 
-Blueprint = QuestionBlueprint | FineTuningBlueprint | ClassifierBlueprint
+type Blueprint = QuestionBlueprint | FineTuningBlueprint | ClassifierBlueprint
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What training minimises, for each model family."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import keras

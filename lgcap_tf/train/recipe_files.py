@@ -13,7 +13,7 @@ from lgcap_tf.settings import RECIPE_TYPES, Recipe
 
 _FOLDER = Path(__file__).parent / "recipes"
 
-Sections = dict[str, dict[str, Any]]
+type Sections = dict[str, dict[str, Any]]
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import batched
 from typing import Any, NamedTuple
 
 import keras
@@ -12,12 +13,11 @@ import tensorflow as tf
 from lgcap_tf.data.batches import Batch
 from lgcap_tf.layers.batch_norm import in_groups
 from lgcap_tf.layers.common import dtype_policy
-from lgcap_tf.parallel import chunks
 from lgcap_tf.settings import ClassifierTraining, QuestionTraining, TrainingSettings
 from lgcap_tf.train.devices import Devices
 from lgcap_tf.train.objectives import objective
 
-Metrics = dict[str, tf.Tensor]
+type Metrics = dict[str, tf.Tensor]
 
 
 class Share(NamedTuple):
@@ -37,7 +37,7 @@ def deal(settings: TrainingSettings, replicas: int) -> list[list[Share]]:
         else Share(range(size), 0.0)
         for starts in hands
     )
-    return list(chunks(shares, replicas))
+    return [list(hand) for hand in batched(shares, replicas)]
 
 
 class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
@@ -107,7 +107,7 @@ class Trainer:
     def step(self, batches: Sequence[Batch]) -> list[Metrics]:
         """One update, from a batch for each of `shares`. The metrics add up to the whole batch's."""
         devices, metrics = self.devices, []
-        for hand in chunks(zip(batches, self._fractions, strict=True), len(devices.own_replicas)):
+        for hand in batched(zip(batches, self._fractions, strict=True), len(devices.own_replicas)):
             results = self.take_round(*map(devices.spread, zip(*hand, strict=True)))
             metrics.append(devices.strategy.experimental_local_results(results)[0])
         if self._sums:

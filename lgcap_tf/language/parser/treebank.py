@@ -34,7 +34,7 @@ class Word(NamedTuple):
     relation: str
 
 
-Tree = list[Word]
+type Tree = list[Word]
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Sentence:
     other_lines: dict[int, str]
 
     @classmethod
-    def from_forms(cls, forms: list[str], comment: str) -> "Sentence":
+    def from_forms(cls, forms: list[str], comment: str) -> Sentence:
         rows = {index: [str(index), form, *"_" * 8] for index, form in enumerate(forms, 1)}
         return cls(rows, {0: f"# {comment}"})
 

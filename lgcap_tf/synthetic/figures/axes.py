@@ -31,7 +31,7 @@ class Scale:
     minor_ticks: np.ndarray
 
     @classmethod
-    def of_numbers(cls, low: float, high: float) -> "Scale":
+    def of_numbers(cls, low: float, high: float) -> Scale:
         margin = _PADDING * (high - low) or 1
         low, high = low - margin, high + margin
         steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / 6))
@@ -40,7 +40,7 @@ class Scale:
         return cls(low, high, ticks, [lettering(f"{tick + 0:g}", _TICK_POINTS) for tick in ticks], minor)
 
     @classmethod
-    def of_names(cls, names: Sequence[str], turned: bool) -> "Scale":
+    def of_names(cls, names: Sequence[str], turned: bool) -> Scale:
         labels = [np.rot90(lettering(name, _TICK_POINTS), -turned) for name in names]
         return cls(-0.5, len(names) - 0.5, np.arange(len(names)), labels, np.empty(0))
 

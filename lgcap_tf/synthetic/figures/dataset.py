@@ -147,6 +147,6 @@ def _annotation(index: int, figure: Figure) -> dict[str, Any]:
             for n, c, span in zip(names, colours, values, strict=True)
         ]
     else:
-        x, y = (names, values) if figure.kind == "vbar_categorical" else (values, names)
-        models = [{"name": "bars", "labels": names, "colors": colours, "x": x, "y": y}]
+        axes = {"x": names, "y": values} if figure.kind == "vbar_categorical" else {"x": values, "y": names}
+        models = [{"name": "bars", "labels": names, "colors": colours, **axes}]
     return {"image_index": index, "type": figure.kind, "models": models}

@@ -3,14 +3,12 @@
 import colorsys
 import random
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lgcap_tf.meshes.mesh import Mesh
 from lgcap_tf.synthetic.objects.solids import Solid, joined
-
-T = TypeVar("T")
 
 _STRETCH = 0.15  # along each axis, either way
 _NUDGE = 2e-4  # between parts, so that two flush faces of different colours do not speckle
@@ -37,7 +35,7 @@ class Builder:
     def chance(self, probability: float) -> bool:
         return self._random.random() < probability
 
-    def pick(self, *options: T) -> T:
+    def pick[T](self, *options: T) -> T:
         return self._random.choice(options)
 
     def add(self, part: str, *solids: Solid, mirror: str = "") -> None:

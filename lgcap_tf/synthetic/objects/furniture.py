@@ -8,7 +8,7 @@ from lgcap_tf.synthetic.objects.builder import Builder
 from lgcap_tf.synthetic.objects.legs import four_legs, panels, pedestal, runners, trestles
 from lgcap_tf.synthetic.objects.solids import box, lathe, spread
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 
 
 def table(b: Builder) -> None:

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Point = Sequence[float]
-Span = float | tuple[float, float]  # a size centred on 0, or two ends
+type Span = float | tuple[float, float]  # a size centred on 0, or two ends
 
 
 class Solid(NamedTuple):
     vertices: np.ndarray  # [vertex, 3]
     faces: np.ndarray  # [face, 3]
 
-    def moved(self, x: float = 0, y: float = 0, z: float = 0) -> "Solid":
+    def moved(self, x: float = 0, y: float = 0, z: float = 0) -> Solid:
         return Solid(np.add(self.vertices, (x, y, z)), self.faces)
 
-    def scaled(self, x: float = 1, y: float = 1, z: float = 1) -> "Solid":
+    def scaled(self, x: float = 1, y: float = 1, z: float = 1) -> Solid:
         return Solid(self.vertices * (x, y, z), self.faces)
 
-    def turned(self, x: float = 0, y: float = 0, z: float = 0) -> "Solid":
+    def turned(self, x: float = 0, y: float = 0, z: float = 0) -> Solid:
         """Turned anticlockwise about the x axis, then the y axis, then the z axis."""
         vertices = self.vertices
         for angle, (first, second) in ((x, (1, 2)), (y, (2, 0)), (z, (0, 1))):

@@ -8,7 +8,7 @@ from lgcap_tf.synthetic.scenes.programs import ATTRIBUTES, Program, Step
 
 class Link(NamedTuple):
     name: str  # a relation to the anchor, or an attribute shared with it
-    anchor: "Description"
+    anchor: Description
 
 
 class Description(NamedTuple):
@@ -16,7 +16,7 @@ class Description(NamedTuple):
 
     values: Mapping[str, str]  # by attribute, in the order of ATTRIBUTES
     links: tuple[Link, ...] = ()
-    either: tuple["Description", ...] = ()
+    either: tuple[Description, ...] = ()
 
 
 class Meaning(NamedTuple):

@@ -146,7 +146,7 @@ def _trace(thing: Thing, camera: np.ndarray, width: int, height: int) -> tuple[n
     block_size = 2 ** max(right - left, bottom - top).bit_length()
     integrator = instantiate({"type": "aov", "aovs": "p:position,n:sh_normal", "block_size": block_size})
     integrator.render(unit_scene, sensor, develop=False)
-    found = np.asarray(sensor.film().bitmap(raw=True))[..., -6:].reshape(-1, 6).T.copy()
+    found = np.asarray(sensor.film().bitmap(postprocess=False))[..., -6:].reshape(-1, 6).T.copy()
     (hit,) = np.nonzero(_dot(found[3:], found[3:]))
     found = found.take(hit, axis=1)
     rows, columns = np.divmod(hit, right - left)

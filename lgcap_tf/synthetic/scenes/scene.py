@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 
 SHAPES = ("cube", "sphere", "cylinder")
 COLOURS = {
