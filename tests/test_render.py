@@ -88,9 +88,10 @@ def test_a_mesh_without_a_size_is_refused(mesh):
         render(mesh)
 
 
-def test_a_tensorflow_process_renders_and_exits_cleanly_with_no_variant_set():
-    script = """
-import tensorflow
+@pytest.mark.parametrize("first", ["import tensorflow", ""])
+def test_a_process_renders_and_exits_cleanly_with_no_variant_set(first):
+    script = f"""
+{first}
 from lgcap_tf.meshes.render import render
 from lgcap_tf.synthetic.objects.catalogue import assemble
 render(assemble("chair", "").mesh, [0])

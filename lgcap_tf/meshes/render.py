@@ -59,15 +59,18 @@ def render_views(mesh: Mesh, azimuths: Sequence[float] = AZIMUTHS) -> Views:
 def scalar_mitsuba() -> Any:
     """The module `mitsuba.scalar_rgb`, imported in a way that is safe beside TensorFlow."""
     with _IMPORTING:
-        if "tensorflow" in sys.modules and "drjit" not in sys.modules and _LLVM_PATH not in os.environ:
+        if "drjit" not in sys.modules:
             # Dr.Jit loads the system's LLVM if there is one. After TensorFlow's own, that aborts the process
-            # at exit. Scalar variants need none, so we hide it, and Dr.Jit's complaint about that.
-            os.environ[_LLVM_PATH] = "none"
+            # at exit. Scalar variants need none, so we hide it then, and any complaint about LLVM always.
+            hidden = "tensorflow" in sys.modules and _LLVM_PATH not in os.environ
+            if hidden:
+                os.environ[_LLVM_PATH] = "none"
             try:
                 with redirect_stderr(io.StringIO()):
                     import_module("drjit")
             finally:
-                del os.environ[_LLVM_PATH]
+                if hidden:
+                    del os.environ[_LLVM_PATH]
         return import_module("mitsuba.scalar_rgb")
 
 
