@@ -48,7 +48,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]==2.22.*; platform_system == 'Linux'"],
-        "stanza": ["stanza>=1.15", "torch>=2.16"],
+        "stanza": ["stanza>=1.15", "torch>=2.15,<2.16"],  # 2.16 refuses stanza's model files
     },
     entry_points={"console_scripts": ["lgcap = lgcap_tf.cli:main"]},
 )
