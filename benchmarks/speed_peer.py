@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import cycle, islice, product
+from itertools import islice, product
 from pathlib import Path
 
 from serving_setup import generate
@@ -21,7 +21,8 @@ from lgcap_tf.train.devices import Devices
 from lgcap_tf.train.sampling import Sampler
 from lgcap_tf.train.trainer import Trainer
 
-FIGURES, STEPS, SINGLES, TURNS = 1000, 100, 10, 3
+FIGURES, STEPS, SINGLES = 1000, 100, 10
+TURNS, SINGLE_TURNS = 3, 20  # short turns are noisy, so there are more
 # PReFIL is credited with the best of these. On a CPU its own batch of 64 only overflows the caches.
 BATCHES, LAYOUTS = (4, 16), ("contiguous_format", "channels_last")
 
@@ -56,13 +57,13 @@ def _training(peer: Peer, cache: Path) -> Row:
 
 
 def _latency(peer: Peer, model: QuestionAnswerer) -> Row:
-    pairs = cycle(zip(*generate(SINGLES * (1 + TURNS)), strict=True))
+    pairs = zip(*generate(SINGLES * (1 + SINGLE_TURNS)), strict=True)
 
     def answer() -> None:
         for chart, question in islice(pairs, SINGLES):
             model.answer([chart], [question])
 
-    ours, theirs, mode = _race(answer, SINGLES, peer, "answer", (1,), SINGLES)
+    ours, theirs, mode = _race(answer, SINGLES, peer, "answer", (1,), SINGLES, SINGLE_TURNS)
     work = "one question, from PNG bytes and text"
     return work, duration(ours), f"{duration(theirs)} {mode}", f"{theirs / ours:.1f}×", "5× or more"
 
@@ -80,12 +81,18 @@ def _throughput(peer: Peer, model: QuestionAnswerer, sample: Path) -> Row:
 
 
 def _race(
-    work: Work, count: int, peer: Peer, task: str, batches: tuple[int, ...], repeats: int = 1
+    work: Work,
+    count: int,
+    peer: Peer,
+    task: str,
+    batches: tuple[int, ...],
+    repeats: int = 1,
+    turns: int = TURNS,
 ) -> tuple[float, float, str]:
     """Seconds a question: ours, and PReFIL's in its best mode, which is named."""
     modes = list(product(LAYOUTS, batches))
     works: list[Work] = [work, *(partial(peer, task, *mode, repeats) for mode in modes)]
-    ours, *times = in_turns(dict(enumerate(works)), TURNS).values()
+    ours, *times = in_turns(dict(enumerate(works)), turns).values()
     each = (taken / (batch * repeats) for taken, (_, batch) in zip(times, modes, strict=True))
     theirs, (layout, batch) = min(zip(each, modes, strict=True))
     return ours / count, theirs, f"on ready tensors (batch {batch}, `{layout}`)"

@@ -32,7 +32,7 @@ class Runs(NamedTuple):
 
 
 def channels(packed: tf.Tensor) -> list[tf.Tensor]:
-    return [tf.bitwise.right_shift(packed, shift) & 0xFF for shift in (0, 8, 16)]
+    return [packed & 0xFF, *(tf.bitwise.right_shift(packed, shift) & 0xFF for shift in (8, 16))]
 
 
 def find_runs(pixels: tf.Tensor, strips: int) -> Runs:
@@ -47,7 +47,7 @@ def find_runs(pixels: tf.Tensor, strips: int) -> Runs:
     new_strip = tf.reshape(tf.tile(tf.concat([[True], strip[1:] != strip[:-1]], 0)[None], [height, 1]), [-1])
     start = tf.cast(tf.where(new_strip | (flat != tf.concat([flat[:1], flat[:-1]], 0)))[:, 0], tf.int32)
     length = tf.concat([start[1:], [tf.size(flat)]], 0) - start
-    ink = tf.where(~_is_paper(channels(tf.gather(flat, start))))[:, 0]
+    ink = tf.where(~_is_paper(tf.gather(flat, start)))[:, 0]
     start, length = tf.gather(start, ink), tf.gather(length, ink)
 
     def look(offsets: tf.Tensor) -> tf.Tensor:
@@ -55,7 +55,7 @@ def find_runs(pixels: tf.Tensor, strips: int) -> Runs:
         return tf.gather(flat, tf.clip_by_value(start + length // 2 + offsets, 0, tf.size(flat) - 1))
 
     sides = tf.stack([-1, 1, -width, width])[:, None]
-    inwards = -tf.reduce_sum(sides * tf.cast(_is_paper(channels(look(_FRINGE * sides))), tf.int32), axis=0)
+    inwards = -tf.reduce_sum(sides * tf.cast(_is_paper(look(_FRINGE * sides)), tf.int32), axis=0)
     path = look(tf.constant([[0], [_FRINGE], [_FRINGE + 2]]) * inwards)
     own, deep = path[0], path[1]
     is_fringe, coverage = _fringe(path)
@@ -71,8 +71,10 @@ def find_runs(pixels: tf.Tensor, strips: int) -> Runs:
     )
 
 
-def _is_paper(rgb: list[tf.Tensor]) -> tf.Tensor:
-    return tf.minimum(tf.minimum(rgb[0], rgb[1]), rgb[2]) >= _PAPER
+def _is_paper(packed: tf.Tensor) -> tf.Tensor:
+    """All channels at once: each needs its top bit, and low bits that carry once 256 - _PAPER is added."""
+    carried = (packed & 0x7F7F7F) + (256 - _PAPER) * 0x010101
+    return carried & packed & 0x808080 == 0x808080
 
 
 def _fringe(path: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,7 +1,7 @@
 """A BiLSTM tagger and biaffine dependency parser, after Dozat and Manning (2017).
 
 Axes: b batch, n word, d dependent, h head, o offset from dependent to head, w way (forwards, backwards),
-i input channel, g gate channel, c channel.
+c channel.
 """
 
 from typing import Any, NamedTuple
@@ -37,16 +37,20 @@ class BiLSTM(keras.layers.Layer):
         self.built = True
 
     def call(self, inputs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-        recurrent = tf.convert_to_tensor(self.recurrent)
+        recurrent = tf.unstack(self.recurrent)
 
         def step(state: tuple[tf.Tensor, tf.Tensor], gates: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             output, cell = state  # [w, b, c]
-            write, forget, read, content = tf.split(gates + output @ recurrent, 4, axis=-1)
+            # For one question, oneDNN takes several times as long over a batched product.
+            own = tf.stack(
+                [way @ kernel for way, kernel in zip(tf.unstack(output, 2), recurrent, strict=True)]
+            )
+            write, forget, read, content = tf.split(gates + own, 4, axis=-1)
             cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(content)
             return tf.sigmoid(read) * tf.tanh(cell), cell
 
         # With no input a zero state stays zero, so the backward pass crosses the padding unchanged.
-        gates = (tf.einsum("bni,ig->bng", inputs, self.kernel) + self.bias) * present[..., None]
+        gates = (tf.tensordot(inputs, self.kernel, 1) + self.bias) * present[..., None]
         forwards, backwards = tf.split(tf.transpose(gates, [1, 0, 2]), 2, axis=-1)
         zeros = tf.zeros([2, tf.shape(inputs)[0], self.units])
         outputs, _ = tf.scan(step, tf.stack([forwards, tf.reverse(backwards, [0])], axis=1), (zeros, zeros))
