@@ -1,6 +1,6 @@
 """A model that names the object in an image, from raw bytes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import tensorflow as tf
 from lgcap_tf.layers.common import serializable
 from lgcap_tf.models.part_whole import PartWholeCapsules
 from lgcap_tf.tasks.inputs import ImageLike
-from lgcap_tf.tasks.parts_explanation import PartsExplanation, explain
+from lgcap_tf.tasks.parts_explanation import PartsExplanation, explainer
 from lgcap_tf.tasks.slices import map_slices
 from lgcap_tf.tasks.square_preprocessor import SquarePreprocessor
 from lgcap_tf.tasks.task import BATCH_SIZE, Answer, Task
@@ -63,7 +63,11 @@ class Classifier(Task):
 
     def explain(self, image: ImageLike) -> PartsExplanation:
         """Where each part word looks, and which classes it votes for. Its `plot()` draws that."""
-        return explain(self, image)
+        return self._explainer(image)
+
+    @cached_property
+    def _explainer(self) -> Callable[[ImageLike], PartsExplanation]:
+        return explainer(self)
 
     def _logits(self, pixels: tf.Tensor) -> tf.Tensor:
         return map_slices(lambda some: self.backbone({"pixels": some})["logits"], pixels, self.batch_size)

@@ -1,7 +1,9 @@
 """What a classifier's part words saw in one image, as plain arrays."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,23 +41,34 @@ class PartsExplanation:
         return figure
 
 
-def explain(model: Classifier, image: ImageLike) -> PartsExplanation:
+def explainer(model: Classifier) -> Callable[[ImageLike], PartsExplanation]:
+    """A function that explains the model's answers, traced once."""
+
+    @tf.function(input_signature=[tf.TensorSpec([1], tf.string)], autograph=False)
+    def look(files: tf.Tensor) -> dict[str, tf.Tensor]:
+        features, _ = model.preprocessor.encode_files(files)
+        return features | model.backbone(features)
+
+    return partial(_explain, model, look)
+
+
+def _explain(
+    model: Classifier, look: Callable[..., dict[str, tf.Tensor]], image: ImageLike
+) -> PartsExplanation:
     """Of a mesh, it explains the view that is surest of the answer."""
     if (variant := model.backbone.sizes.variant) != "attention":
         raise InputError(f"only the attention variant looks for parts by name, and this model is {variant}")
     (answer,) = model.classify([image])
     files = view_files(image)
     surest = model.predict({"image_bytes": files})[:, model.labels.index(answer.text)].argmax()
-    encode = tf.function(model.preprocessor.encode_files, autograph=False)
-    features, _ = encode(tf.constant([files[surest]]))
-    outputs, size = model.backbone(features), model.preprocessor.size
+    seen, size = look(tf.constant([files[surest]])), model.preprocessor.size
     centres = model.backbone.primary.cell_centres(size)
     return PartsExplanation(
         answer=answer,
         labels=list(model.labels),
         words=list(model.part_words),
         parts=model.parts[answer.text],
-        attention=spread_over_pixels(outputs["attention"][0].numpy(), centres, size),
-        routing=outputs["routing"][0].numpy().T,
-        picture=features["pixels"][0].numpy(),
+        attention=spread_over_pixels(seen["attention"][0].numpy(), centres, size),
+        routing=seen["routing"][0].numpy().T,
+        picture=seen["pixels"][0].numpy(),
     )
