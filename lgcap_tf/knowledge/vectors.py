@@ -51,8 +51,9 @@ def _from_minilm(words: Sequence[str]) -> dict[str, np.ndarray]:
     except SafetensorError as error:
         raise InputError(f"cannot read {weights}: {error}; delete it to download it again") from error
     pieces = vocabulary.read_text(encoding="utf-8").removesuffix("\n").split("\n")
-    tokenizer = tensorflow_text.FastBertTokenizer(pieces, lower_case_nfd_strip_accents=True)
-    rows = tokenizer.tokenize([" ".join(_split(word)) for word in words]).to_list() if words else []
+    tokenizer = tensorflow_text.BertTokenizer(str(vocabulary), lower_case=True)  # the fast one logs to stderr
+    texts = [" ".join(_split(word)) for word in words]
+    rows = tokenizer.tokenize(texts).merge_dims(1, 2).to_list() if words else []
     unknown = pieces.index("[UNK]")
     return {
         word: table[ids].mean(axis=0)
