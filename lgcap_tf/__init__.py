@@ -1,5 +1,7 @@
 """Capsule networks guided by language. TensorFlow is imported only when a model is loaded."""
 
+from __future__ import annotations  # or `inspect.signature` fails on the types that are not imported
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -10,7 +10,7 @@ import msgspec
 
 from lgcap_tf.data.records import UNKNOWN, Example, Examples, Question, Split
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest, stamp
+from lgcap_tf.files import digest, exists, stamp
 
 LABELS = ("no", "yes")
 QUESTION_TYPES = (
@@ -72,7 +72,7 @@ def find_splits(folder: Path) -> dict[str, Split]:
 
 def _is_split(folder: Path) -> bool:
     # Either half marks a split, so that one that lacks the other is reported and not passed over.
-    return (folder / QUESTIONS_FILE).is_file() or (folder / "png").is_dir()
+    return exists(folder / QUESTIONS_FILE) or (folder / "png").is_dir()
 
 
 def _revision(folder: Path) -> str:

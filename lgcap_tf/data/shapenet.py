@@ -13,7 +13,7 @@ from lgcap_tf.data.categories import CATEGORIES
 from lgcap_tf.data.objects import Object, contents, listed, make_split, printable, say
 from lgcap_tf.data.records import Split
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import digest
+from lgcap_tf.files import digest, exists
 from lgcap_tf.meshes.render import VIEWS
 from lgcap_tf.settings import ShapeNetSettings
 
@@ -88,7 +88,7 @@ def find_splits(folder: Path, settings: ShapeNetSettings) -> dict[str, Split]:
 
 
 def _has(model: Path, source: str) -> bool:
-    return all(file.exists() for file in _SOURCES[source](model))
+    return all(map(exists, _SOURCES[source](model)))
 
 
 def _classes(root: Path) -> dict[Path, list[Path]]:

@@ -6,6 +6,7 @@ import msgspec
 import tensorflow as tf
 
 from lgcap_tf.errors import InputError
+from lgcap_tf.files import exists
 
 FORMAT_VERSION = 1
 GRAPH = Path(tf.saved_model.SAVED_MODEL_FILENAME_PB)
@@ -34,7 +35,7 @@ def require_root(root: Path) -> None:
 
 
 def require_format(version: Path) -> None:
-    if not (version / MANIFEST).is_file():
+    if not exists(version / MANIFEST):
         raise InputError(f"it has no {MANIFEST}, so it is incomplete or not from `lgcap export`")
     found = msgspec.json.decode((version / MANIFEST).read_bytes(), type=Manifest).format_version
     if found != FORMAT_VERSION:

@@ -1,5 +1,7 @@
 """How one question was routed, as plain arrays."""
 
+from __future__ import annotations  # or `inspect.signature` fails on the types that are not imported
+
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

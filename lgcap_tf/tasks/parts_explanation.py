@@ -1,5 +1,7 @@
 """What a classifier's part words saw in one image, as plain arrays."""
 
+from __future__ import annotations  # or `inspect.signature` fails on the types that are not imported
+
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

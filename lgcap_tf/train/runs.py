@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from lgcap_tf.errors import InputError
-from lgcap_tf.files import write_text
+from lgcap_tf.files import exists, write_text
 
 FORMAT_VERSION = 1
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -92,7 +92,7 @@ def model_file(model: str | os.PathLike[str]) -> Path:
     path, presets = Path(model).expanduser(), {preset.stem: preset for preset in PRESETS.glob("*.keras")}
     if path.is_file():
         return path
-    if RunFolder(path).model.is_file():
+    if exists(RunFolder(path).model):
         return RunFolder(path).model
     if str(model) in presets:
         return presets[str(model)]
