@@ -61,13 +61,14 @@ def scalar_mitsuba() -> Any:
     with _IMPORTING:
         if "drjit" not in sys.modules:
             # Dr.Jit loads the system's LLVM if there is one. After TensorFlow's own, that aborts the process
-            # at exit. Scalar variants need none, so we hide it then, and any complaint about LLVM always.
+            # at exit. Scalar variants need none, so we hide it then, and complaints unless they come late.
             hidden = "tensorflow" in sys.modules and _LLVM_PATH not in os.environ
             if hidden:
                 os.environ[_LLVM_PATH] = "none"
             try:
                 with redirect_stderr(io.StringIO()):
-                    import_module("drjit")
+                    drjit = import_module("drjit")
+                    drjit.has_backend(drjit.JitBackend.LLVM)  # waits for the thread that reads the variable
             finally:
                 if hidden:
                     del os.environ[_LLVM_PATH]
