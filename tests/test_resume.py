@@ -77,9 +77,9 @@ def test_a_run_survives_being_killed(fit, charts, questions, lgcap, tmp_path):
     for _ in range(KILLS // 4):
         kill("export")
     assert lgcap("export", run, served)[0] == 0
-    print("Killed in:", *landed, sep="\n  ")
 
     assert lgcap(*fit, "--out", tmp_path / "whole")[0] == 0
+    print("Killed in:", *landed, sep="\n  ")  # after the last `lgcap`, which would swallow it
     assert_same_result(run, tmp_path / "whole")
     assert {path.suffix for path in cache.iterdir()} <= {".h5", ".lock"}
     model = lgcap_tf.load(tmp_path / "whole")
