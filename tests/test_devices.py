@@ -27,7 +27,7 @@ from lgcap_tf.train.trainer import Trainer, deal
 # The distance between two runs as a share of their length: in the weights, and in Adam's moments, which would
 # show a wrongly scaled gradient. Rounding can tip a ReLU or a maximum, and at the usual learning rate that
 # grows severalfold a step, so the runs are short and slow.
-TOLERANCE = np.array([1e-5, 1e-2])
+TOLERANCE = np.array([2.5e-6, 1e-2])
 SHORT = ("--recipe", "tiny", "--set", "steps=4", "learning_rate=0.0001")
 FIGURES = ("fit", "--dataset", "figureqa", *SHORT, "train_figures=40", "validation_figures=10")
 OBJECTS = ("fit", "--dataset", "shapenet", *SHORT, "train_objects=2")

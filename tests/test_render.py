@@ -99,3 +99,4 @@ assert mitsuba.variant() is None
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr
+    assert "LLVM" not in result.stderr
